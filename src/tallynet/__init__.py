@@ -1,0 +1,68 @@
+"""Exact inference in discrete probabilistic networks, with sums of thousands of variables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tallynet.base.errors import ImpossibleEvidence, ModelError, TallynetError, TooLarge
+
+if TYPE_CHECKING:
+    from tallynet.examples import example
+    from tallynet.formats import read
+    from tallynet.model.factor_graph import FactorGraph
+    from tallynet.model.network import Network
+    from tallynet.queries.infer import infer, plan
+    from tallynet.queries.joint import Joint
+    from tallynet.queries.marginal import Marginal
+    from tallynet.queries.posterior import Posterior
+    from tallynet.sums.likelihood import Likelihood
+    from tallynet.sums.pmf import PMF
+    from tallynet.sums.tree import SumTree
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "PMF",
+    "FactorGraph",
+    "ImpossibleEvidence",
+    "Joint",
+    "Likelihood",
+    "Marginal",
+    "ModelError",
+    "Network",
+    "Posterior",
+    "SumTree",
+    "TallynetError",
+    "TooLarge",
+    "example",
+    "infer",
+    "plan",
+    "read",
+]
+
+# Each name is imported on first use, so that `import tallynet` loads neither NumPy nor Numba.
+_HOMES = {
+    "FactorGraph": "model.factor_graph",
+    "Joint": "queries.joint",
+    "Likelihood": "sums.likelihood",
+    "Marginal": "queries.marginal",
+    "Network": "model.network",
+    "PMF": "sums.pmf",
+    "Posterior": "queries.posterior",
+    "SumTree": "sums.tree",
+    "example": "examples",
+    "infer": "queries.infer",
+    "plan": "queries.infer",
+    "read": "formats",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tallynet' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"tallynet.{_HOMES[name]}"), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

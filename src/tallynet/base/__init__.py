@@ -1,0 +1,1 @@
+"""What every layer needs: errors, array types, the compiler's settings and the memory limit."""

@@ -1,0 +1,93 @@
+"""Array types, and the checks that turn users' numbers into arrays."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tallynet.base.errors import ModelError, TooLarge
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+Records: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+
+# Totals are multiplied by a tilt in floating point, and the product has to stay exact.
+LARGEST_INTEGER = 10**15
+
+
+def record_type(ints: str, floats: str = "") -> np.dtype[np.void]:
+    """Return the type of a record with the named 64-bit integer and float fields."""
+    fields = [(name, "i8") for name in ints.split()] + [(name, "f8") for name in floats.split()]
+    return np.dtype(fields, align=True)
+
+
+def as_weights(values: ArrayLike, what: str) -> Floats:
+    """Copy `values` to an array of finite, non-negative floats. `what` names them in errors."""
+    try:
+        weights = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ModelError(f"{what} must be numbers, in rows of equal length: {error}") from None
+    if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
+        position = np.argwhere(~(np.isfinite(weights) & (weights >= 0)))[0]
+        raise ModelError(
+            f"{what} must be finite and not negative, "
+            f"but entry {position.tolist()} is {weights[tuple(position)]}."
+        )
+    weights += 0.0  # Turns -0.0 into 0.0, since kernels compare weights by their bits.
+    return weights
+
+
+def as_integers(values: ArrayLike, what: str) -> Ints:
+    """Convert whole numbers, which may be written as floats, to an integer array."""
+    try:
+        floats = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise ModelError(f"{what} must be whole numbers, not {values!r:.80}.") from None
+    broken = ~np.isfinite(floats) | (floats != np.floor(floats))
+    if broken.any():
+        raise ModelError(f"{what} must be whole numbers, not {floats[broken].flat[0]}.")
+    check_magnitude(np.abs(floats).max(initial=0), what)
+    return floats.astype(np.int64)
+
+
+def as_integer(value: Any, what: str) -> int:
+    """Convert one whole number."""
+    if np.ndim(value) or isinstance(value, str):
+        raise ModelError(f"{what} must be one whole number, not {value!r:.80}.")
+    return int(as_integers(value, what))
+
+
+def check_magnitude(magnitude: float, what: str) -> None:
+    """Refuse integers too large to stay exact."""
+    if magnitude > LARGEST_INTEGER:
+        raise TooLarge(
+            f"{what} may not pass {LARGEST_INTEGER:.0e}, and here reach {magnitude:.3g}. "
+            "Use a coarser unit."
+        )
+
+
+def log2(weights: Floats) -> Floats:
+    """Take base-2 logarithms, with -inf for zero and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.log2(weights)
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """Make an array read-only, and return it."""
+    array.setflags(write=False)
+    return array
+
+
+def offsets(sizes: ArrayLike) -> Ints:
+    """Return where each block starts when blocks of these sizes lie end to end, then the end."""
+    starts = np.zeros(np.size(sizes) + 1, dtype=np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def blocks(starts: Ints, sizes: Ints) -> Ints:
+    """Concatenate `range(start, start + size)` for each start and size."""
+    ends = offsets(sizes)
+    return np.repeat(starts - ends[:-1], sizes) + np.arange(ends[-1])

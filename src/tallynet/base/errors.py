@@ -1,0 +1,35 @@
+"""The errors that tallynet raises, and the wording they share."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class TallynetError(Exception):
+    """The base of every error that tallynet raises."""
+
+
+class ModelError(TallynetError, ValueError):
+    """A model, file, name or state is not valid."""
+
+
+class ImpossibleEvidence(TallynetError):
+    """The evidence has probability zero."""
+
+
+class TooLarge(TallynetError):
+    """The problem does not fit in memory, or passes a stated limit."""
+
+
+def listing(items: Sequence[object], most: int = 12) -> str:
+    """Name the items for a message, cutting a long list short."""
+    if isinstance(items, range) and len(items) > 3:
+        return f"{items[0]} to {items[-1]}{f' in steps of {items.step}' if items.step > 1 else ''}"
+    shown = ", ".join(repr(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def suggestion(wrong: object, known: Iterable[object]) -> str:
+    """Return " Did you mean ...?" with the nearest known name, or "" if none is near."""
+    by_spelling = {str(name).casefold(): name for name in known}
+    nearest = get_close_matches(str(wrong).casefold(), by_spelling, n=1)
+    return f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,62 @@
+"""The one place that sets how kernels are compiled."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {
+    # Infinities must survive, since -inf is the log of zero. No kernel may produce a NaN.
+    "fastmath": {"contract", "reassoc", "nsz", "nnan"},
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, on its first call, and cache it on disk.
+
+    Kernels allocate nothing. That turns reference counting off, which makes a slice free.
+    """
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    # With no writable folder, each process compiles for itself.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def helper(function: F) -> F:
+    """Compile a function that only kernels call."""
+    return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+def exact_helper(function: F) -> F:
+    """Compile a helper whose arithmetic must run in the order written."""
+    return cast(F, register_jitable(**_OPTIONS | {"fastmath": False})(function))
+
+
+class _CompileNotice(event.Listener):
+    """Says why a first run is slow, once in a process."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("tallynet."):
+            self.said = True
+            logging.getLogger("tallynet").warning(
+                "tallynet is compiling its kernels for this machine. Later runs reuse them."
+            )
+        logging.getLogger("tallynet").info("Compiling")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,46 @@
+"""The `tallynet` command. Each verb imports the library when it runs, which keeps `--help` quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, Parameter
+
+from tallynet import TallynetError, __version__
+from tallynet.cli.infer import infer
+from tallynet.cli.info import info
+from tallynet.cli.sum import sum_terms
+from tallynet.views.text import printable
+
+app = App(
+    name="tallynet",
+    help="Exact inference in discrete probabilistic networks, with sums of thousands of variables.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+app.command(infer)
+app.command(sum_terms, name="sum")
+app.command(info)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command. A failure prints one message, and exits with a status other than 0."""
+    try:
+        app(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough. Python would fail again on flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except TallynetError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"Cannot write {error.filename or 'the output'}: {error.strerror}.")
+    except MemoryError:
+        _fail("The system ran out of memory.")
+
+
+def _fail(message: str) -> NoReturn:
+    sys.exit(f"tallynet: {printable(message)}")

@@ -1,0 +1,76 @@
+"""`tallynet info`."""
+
+from typing import Any
+
+from tallynet.base.errors import TooLarge
+from tallynet.cli.options import (
+    Evidence,
+    Format,
+    FormatName,
+    ModelArgument,
+    Output,
+    Targets,
+    choose_format,
+    deliver,
+    open_model,
+)
+from tallynet.cli.progress import with_progress
+
+
+def info(
+    model: ModelArgument,
+    /,
+    *,
+    evidence: Evidence = (),
+    target: Targets = (),
+    format: Format = None,
+    output: Output = None,
+) -> None:
+    """Print a model's size, and the width and memory of a query, without running it."""
+    style = choose_format(format, output, model)
+    deliver(with_progress(lambda: _report(model, evidence, target, style)), output)
+
+
+def _report(
+    model: str, evidence: tuple[str, ...], targets: tuple[str, ...], style: FormatName
+) -> str:
+    from tallynet.base.memory import fits, readable_bytes
+    from tallynet.cli.findings import parse_evidence
+    from tallynet.queries.infer import plan
+    from tallynet.views.text import as_csv, as_json, table
+
+    network = open_model(model)
+    variables = [network.variable(name) for name in network.variables]
+    facts: dict[str, Any] = {
+        "variables": len(variables),
+        "sums": sum(variable.is_sum for variable in variables),
+        "arcs": sum(len(network.parents(variable.name)) for variable in variables),
+        "most_states": max(len(variable.states) for variable in variables),
+        "table_entries": sum(network.table(v.name).size for v in variables if not v.is_sum),
+    }
+    rows = [(key.replace("_", " "), f"{value:,}") for key, value in facts.items()]
+    try:
+        planned = plan(network, parse_evidence(network, evidence), targets or None)
+    except TooLarge as error:
+        facts |= {"width": None, "open_sums": None, "memory_bytes": None, "fits": False}
+        rows.append(("fits in memory", f"no. {error}"))
+    else:
+        facts |= {
+            "width": planned.width,
+            "open_sums": planned.open_sums,
+            "memory_bytes": round(planned.memory),
+            "fits": fits(planned.memory),
+        }
+        rows += [
+            ("width", str(planned.width)),
+            ("sums open at once", str(planned.open_sums)),
+            ("memory", f"about {readable_bytes(planned.memory)}"),
+            ("fits in memory", "yes" if facts["fits"] else "no"),
+        ]
+    if style == "table":
+        return table(rows)
+    return (
+        as_json(facts)
+        if style == "json"
+        else as_csv({key: [value] for key, value in facts.items()})
+    )

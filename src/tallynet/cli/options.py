@@ -1,0 +1,73 @@
+"""The options that several verbs share, and what they mean."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+
+from cyclopts import Parameter
+
+from tallynet.base.errors import ModelError, listing
+
+if TYPE_CHECKING:
+    from tallynet.model.network import Network
+
+FormatName: TypeAlias = Literal["table", "json", "csv"]
+
+ModelArgument = Annotated[
+    str, Parameter(help="A BIF file, gzipped or not, or a packaged example: asia or rts79.")
+]
+Evidence = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name=["--evidence", "-e"],
+        show_default=False,
+        help="A finding: `xray=yes`, `level=low,mid`, `level!=high`, `'Lost>=400'`, `Lost=400..750`, "
+        "or a likelihood, `xray~0.8,0.3`. Repeat it for more.",
+    ),
+]
+Targets = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name=["--target", "-t"],
+        show_default=False,
+        help="A variable to report. Repeat it for more; all by default.",
+    ),
+]
+Format = Annotated[
+    FormatName | None,
+    Parameter(help="A table by default, or what the output file's extension says."),
+]
+Output = Annotated[Path | None, Parameter(name=["--output", "-o"], help="Write to this file.")]
+
+
+def open_model(model: str) -> "Network":
+    """Read a file, or else build the packaged example of that name."""
+    from tallynet.examples import EXAMPLES, example
+    from tallynet.formats import read
+
+    if model in EXAMPLES:
+        return example(model)
+    if not Path(model).exists():
+        raise ModelError(
+            f"There is no file {model}. The packaged examples are {listing(list(EXAMPLES))}."
+        )
+    return read(model)
+
+
+def choose_format(asked: FormatName | None, output: Path | None, source: str | Path) -> FormatName:
+    """Return the format to write, once it is clear that writing cannot destroy the input."""
+    if output is not None and output.exists() and Path(source).exists() and output.samefile(source):
+        raise ModelError(f"The output would replace the input, {source}. Choose another name.")
+    by_extension: dict[str, FormatName] = {".json": "json", ".csv": "csv"}
+    return asked or by_extension.get(output.suffix.lower() if output else "", "table")
+
+
+def deliver(text: str, output: Path | None) -> None:
+    """Write a result to a file, or to standard output."""
+    from tallynet.formats.files import write_text
+
+    if output is None:
+        encoding = sys.stdout.encoding
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    else:
+        write_text(output, text)

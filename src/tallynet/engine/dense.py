@@ -1,0 +1,290 @@
+"""The passes over plain tables, each of which has one power of two as its scale.
+
+A product that could underflow is not computed. It is marked *unsafe*, as is all above it, and left
+to the circuit solver, which has a scale for each entry.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tallynet.base.arrays import Flags, Floats, Ints, Record
+from tallynet.base.jit import helper, kernel
+from tallynet.base.scalars import fill, power_of_two
+from tallynet.model.flat import EVIDENCE, ONES, TABLE
+from tallynet.planning.contraction import DENSE
+from tallynet.planning.steps import Program
+from tallynet.sums.precision import SMALLEST_PLAIN
+
+_SAFE_PRODUCT = 2.0**-900
+_CHUNK = 512  # entries of a row that are worked on together, to stay in the first cache
+
+U = np.uint64  # An unsigned index needs no test for wrapping around.
+
+
+class Inputs(NamedTuple):
+    """The numbers of one query."""
+
+    tables: Floats
+    sizes: Ints
+    first: Ints  # [variable]: its first open state
+    evidence: Floats  # log weights
+
+
+class Tables(NamedTuple):
+    """What a run fills in."""
+
+    values: Floats  # an unsafe leaf holds logs
+    gradients: Floats  # scaled so that value times gradient is a posterior
+    unsafe: Flags  # [step]
+    least: Floats  # [step]: its smallest positive entry
+    scales: Floats  # [step]: what its entries were multiplied by
+    strides: Ints  # [variable]
+    places: Ints  # scratch
+    row: Floats  # scratch
+
+
+def new_tables(steps: int, variables: int, entries: int, scratch: int) -> Tables:
+    """Allocate the arrays of a run."""
+    return Tables(
+        np.empty(entries),
+        np.empty(entries),
+        np.zeros(steps, np.bool_),
+        np.empty(steps),
+        np.empty(steps),
+        np.empty(variables, np.int64),
+        np.empty(scratch, np.int64),
+        np.empty(_CHUNK),
+    )
+
+
+@helper
+def _spread(scope: Ints, count: Ints, strides: Ints, places: Ints) -> int:
+    """List the place of each combination of some variables, the last varying fastest."""
+    places[0], size = 0, 1
+    for i in range(len(scope) - 1, -1, -1):
+        stride = strides[scope[i]]
+        for state in range(1, count[scope[i]]):
+            into, shift = places[state * size :], state * stride
+            for j in range(size):
+                into[j] = places[j] + shift
+        size *= count[scope[i]]
+    return size
+
+
+@helper
+def _extremes(table: Floats) -> tuple[float, float]:
+    """Return the least positive entry and the largest. Their bits order as integers do."""
+    bits, least, most = table.view(np.uint64), U(2**63), U(0)
+    for i in range(len(bits)):
+        least, most = min(least, bits[i] - U(1)), max(most, bits[i])
+    if most == 0:
+        return 1.0, 1.0
+    return float(U(least + U(1)).view(np.float64)), float(U(most).view(np.float64))
+
+
+@helper
+def _rescale(table: Floats, n: int, tables: Tables) -> int:
+    """Keep a table's largest entry near 1. Return the exponent taken out."""
+    least, most = _extremes(table)
+    exponent = 0
+    if not 2.0**-60 < most < 2.0**20:
+        exponent = min(max(int(math.log2(most)), -1000), 1000)
+    scale = power_of_two(-exponent)
+    tables.least[n], tables.scales[n] = least * scale, scale
+    if least * scale < SMALLEST_PLAIN:  # Only a leaf can be this wide.
+        tables.unsafe[n] = True
+        for i in range(len(table)):
+            table[i] = math.log2(table[i]) if table[i] > 0.0 else -np.inf
+        return 0
+    if exponent:
+        for i in range(len(table)):
+            table[i] *= scale
+    return exponent
+
+
+@helper
+def _load(program: Program, inputs: Inputs, n: int, tables: Tables) -> int:
+    """Copy a factor's open states to its leaf. Return the exponent taken out."""
+    step, strides, places = program.steps[n], tables.strides, tables.places
+    table = tables.values[step.data : step.data + step.size]
+    factor = program.factors[step.factor]
+    kind = factor.kind if step.factor >= 0 else ONES
+    if kind == TABLE:
+        start, stride = factor.table, 1
+        for i in range(factor.start + factor.rank - 1, factor.start - 1, -1):
+            v = program.members[i]
+            start, strides[v] = start + inputs.first[v] * stride, stride
+            stride *= inputs.sizes[v]
+        scope = program.scopes[step.scope : step.scope + step.rank]
+        inner = _spread(scope[step.rank // 2 :], program.count, strides, places)
+        for i in range(_spread(scope[: step.rank // 2], program.count, strides, places[inner:])):
+            source, into = inputs.tables[start + places[inner + i] :], table[i * inner :]
+            for j in range(inner):
+                into[j] = source[U(places[j])]
+    elif kind == EVIDENCE:
+        logs, least, most = inputs.evidence[factor.table :], np.inf, -np.inf
+        for i in range(step.size):
+            least, most = min(least, logs[i] if logs[i] > -np.inf else np.inf), max(most, logs[i])
+        whole, unsafe = int(most), most - least > 900.0
+        tables.unsafe[n], tables.least[n] = unsafe, np.exp2(least - whole)
+        for i in range(step.size):
+            table[i] = logs[i] - whole if unsafe else np.exp2(logs[i] - whole)
+        return whole
+    else:
+        fill(table, step.size, 1.0)
+    return _rescale(table, n, tables)
+
+
+@helper
+def _shape(program: Program, step: Record, tables: Tables) -> tuple[int, int, int, int]:
+    """Return a product's batch, row, summed and column counts, and list the result's places.
+
+    The places of the columns come first, then those of the rows, then those of the batches.
+    """
+    scopes, count, strides, places = program.scopes, program.count, tables.strides, tables.places
+    left, right, stride = program.steps[step.left], program.steps[step.right], 1
+    for i in range(step.scope + step.rank - 1, step.scope - 1, -1):
+        strides[scopes[i]] = stride
+        stride *= count[scopes[i]]
+    middle = left.scope + step.shared
+    columns = _spread(
+        scopes[right.scope + left.rank - step.kept : right.scope + right.rank],
+        count,
+        strides,
+        places,
+    )
+    rows = _spread(scopes[middle : middle + step.kept], count, strides, places[columns:])
+    batches = _spread(scopes[left.scope : middle], count, strides, places[columns + rows :])
+    return batches, rows, left.size // (batches * rows), columns
+
+
+@helper
+def _multiply(program: Program, step: Record, tables: Tables) -> None:
+    batches, rows, summed, columns = _shape(program, step, tables)
+    values, places, row = tables.values, tables.places, tables.row
+    left, right = values[program.steps[step.left].data :], values[program.steps[step.right].data :]
+    for batch in range(batches):
+        for start in range(0, columns, _CHUNK):
+            width, targets = min(_CHUNK, columns - start), places[start:]
+            block = right[U(batch * summed * columns + start) :]
+            for m in range(rows):
+                factors = left[U((batch * rows + m) * summed) :]
+                out = values[
+                    U(step.data + places[U(columns + rows + batch)] + places[U(columns + m)]) :
+                ]
+                if width < 4:
+                    for j in range(width):
+                        total = 0.0
+                        for k in range(summed):
+                            total += factors[k] * block[U(k * columns + j)]
+                        out[U(targets[j])] = total
+                    continue
+                factor = factors[0]
+                for j in range(width):
+                    row[j] = factor * block[j]
+                for k in range(1, summed):
+                    factor = factors[U(k)]
+                    if factor != 0.0:
+                        line = block[U(k * columns) :]
+                        for j in range(width):
+                            row[j] += factor * line[j]
+                for j in range(width):
+                    out[U(targets[j])] = row[j]
+
+
+@kernel
+def forward(program: Program, inputs: Inputs, tables: Tables) -> int:
+    """Compute every safe plain table. Return the sum of the exponents taken out of them."""
+    exponent, unsafe = 0, tables.unsafe
+    for n in range(len(program.steps)):
+        step = program.steps[n]
+        if step.role != DENSE:
+            unsafe[n] = True
+        elif step.left < 0:
+            exponent += _load(program, inputs, n, tables)
+        elif (
+            unsafe[step.left]
+            or unsafe[step.right]
+            or tables.least[step.left] * tables.least[step.right] < _SAFE_PRODUCT
+        ):
+            unsafe[n] = True
+        else:
+            _multiply(program, step, tables)
+            exponent += _rescale(tables.values[step.data : step.data + step.size], n, tables)
+    return exponent
+
+
+@helper
+def _differentiate(program: Program, step: Record, tables: Tables) -> None:
+    """Pass a product's gradient to its operands, wherever their values are not zero."""
+    batches, rows, summed, columns = _shape(program, step, tables)
+    values, gradients, places, row = tables.values, tables.gradients, tables.places, tables.row
+    left, right = program.steps[step.left], program.steps[step.right]
+    fill(gradients[left.data :], left.size, 0.0)
+    fill(gradients[right.data :], right.size, 0.0)
+    for batch in range(batches):
+        for start in range(0, columns, _CHUNK):
+            width, sources = min(_CHUNK, columns - start), places[start:]
+            at = U(right.data + batch * summed * columns + start)
+            block, block_slopes = values[at:], gradients[at:]
+            for m in range(rows):
+                at = U(left.data + (batch * rows + m) * summed)
+                factors, slopes = values[at:], gradients[at:]
+                above = gradients[
+                    U(step.data + places[U(columns + rows + batch)] + places[U(columns + m)]) :
+                ]
+                if width < 4:
+                    for j in range(width):
+                        slope = above[U(sources[j])]
+                        if slope != 0.0:
+                            for k in range(summed):
+                                slopes[k] += slope * block[U(k * columns + j)]
+                                block_slopes[U(k * columns + j)] += slope * factors[k]
+                    continue
+                for j in range(width):
+                    row[j] = above[U(sources[j])]
+                for k in range(summed):
+                    factor = factors[k]
+                    if factor != 0.0:
+                        line, line_slopes = block[U(k * columns) :], block_slopes[U(k * columns) :]
+                        total = 0.0
+                        for j in range(width):
+                            total += row[j] * line[j]
+                            line_slopes[j] += factor * row[j]
+                        slopes[k] += total
+
+
+@kernel
+def backward(
+    program: Program, wanted: Flags, homes: Ints, places: Ints, tables: Tables, out: Floats
+) -> None:
+    """Pass gradients down from the highest safe tables, and write each target's marginal."""
+    steps, values, gradients = program.steps, tables.values, tables.gradients
+    for n in range(len(steps) - 1, -1, -1):
+        step = steps[n]
+        if not wanted[n] or step.role != DENSE or (step.left >= 0 and tables.unsafe[n]):
+            continue
+        table, slopes = values[step.data :], gradients[step.data :]
+        inner = step.size
+        for v in program.scopes[step.scope : step.scope + step.rank]:
+            states = program.count[v]
+            inner //= states
+            if homes[v] == n:
+                marginal, whole = out[places[v] :], 0.0
+                for state in range(states):
+                    total = 0.0
+                    for start in range(state * inner, step.size, states * inner):
+                        for i in range(start, start + inner):
+                            total += table[U(i)] * slopes[U(i)]
+                    marginal[state] = total
+                    whole += total
+                for state in range(states):
+                    marginal[state] /= whole
+        if step.left >= 0 and (wanted[step.left] or wanted[step.right]):
+            # Where a value is zero its gradient matters to no posterior, and could overflow.
+            scale = tables.scales[n]
+            for i in range(step.size):
+                slopes[i] = slopes[i] * scale if table[i] != 0.0 else 0.0
+            _differentiate(program, step, tables)

@@ -1,0 +1,131 @@
+"""Run a plan exactly: plain tables first, then the circuit above them, then back down."""
+
+import logging
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tallynet.base.arrays import Floats
+from tallynet.base.memory import fits, require_memory
+from tallynet.base.weight import Weight
+from tallynet.engine.dense import Inputs, Tables, backward, forward, new_tables
+from tallynet.model.evidence import Findings
+from tallynet.model.flat import FlatModel
+from tallynet.planning.lowering import QueryShape
+from tallynet.planning.plan import WAYS_FORWARD, Plan, plan_for
+from tallynet.sums.laws import padded
+from tallynet.sums.likelihood import Window
+from tallynet.sums.precision import FAST_DEPTH, UNDERFLOW
+
+_NO_EVIDENCE = np.zeros(0)
+
+
+class Prepared(NamedTuple):
+    """A query's plan and numbers."""
+
+    plan: Plan
+    inputs: Inputs
+    weight: Weight  # of the likelihoods that leave one state open
+    joint: tuple[int, ...]
+
+
+class Answer(NamedTuple):
+    """What a run found."""
+
+    prepared: Prepared
+    weight: Weight
+    error: float
+    marginals: Floats  # read-only, at the plan's places
+    joint: Floats  # over the open states of the joint's variables
+
+    def marginal(self, variable: int) -> Floats:
+        """Return a target's posterior over all its states."""
+        plan, inputs, _, _ = self.prepared
+        probs = self.marginals[plan.place_list[variable] : plan.place_list[variable + 1]]
+        return padded(probs, inputs.first[variable], inputs.sizes[variable])
+
+
+def prepare(
+    model: FlatModel,
+    findings: Findings,
+    targets: tuple[int, ...] | None,
+    joint: tuple[int, ...] = (),
+) -> Prepared:
+    """Plan a query. Each likelihood must allow some state."""
+    first, weight = np.zeros(len(model.sizes), np.int64), Weight(0, 0.0)
+    observed, weighted, logs = [], [], []
+    for variable in sorted(findings):
+        finding = findings[variable]
+        if isinstance(finding, Window):
+            finding = finding.trimmed()
+            if len(finding.logs) > 1:
+                # Only a sum is narrowed to its window. Other variables keep one shape, and so one plan.
+                if variable not in model.sums:
+                    finding = Window(0, finding.spread(model.sizes[variable]))
+                first[variable] = finding.first
+                weighted.append((variable, len(finding.logs)))
+                logs.append(finding.logs)
+                continue
+            weight = weight.times(Weight.from_log2(finding.logs[0]))
+            finding = finding.first
+        first[variable] = finding
+        observed.append(variable)
+    plan = plan_for(model, QueryShape(tuple(observed), tuple(weighted), targets, joint))
+    inputs = Inputs(
+        model.tables, model.sizes, first, np.concatenate(logs) if logs else _NO_EVIDENCE
+    )
+    return Prepared(plan, inputs, weight, joint)
+
+
+def run(
+    prepared: Prepared, *, depth: float = FAST_DEPTH, limit: float | None = None
+) -> Answer | None:
+    """Answer a query, or return None if its evidence is impossible."""
+    plan, inputs, weight, _ = prepared
+    program = plan.program
+    if not fits(plan.table_memory, limit):
+        require_memory(
+            plan.table_memory, f"Exact inference at width {plan.width}", WAYS_FORWARD, limit
+        )
+    if plan.seconds > 0.1:
+        logging.getLogger("tallynet").info(
+            "Running a plan of %s steps, at width %d", f"{len(program.steps):,}", plan.width
+        )
+    tables = new_tables(len(program.steps), len(inputs.sizes), plan.entries, plan.scratch)
+    exponent = forward(program, inputs, tables)
+    homes, wanted, error = plan.homes, plan.wanted, UNDERFLOW
+    if tables.unsafe[-1]:
+        # Imported here so that models without sums load fewer modules.
+        from tallynet.engine.open_sums import Handover
+        from tallynet.sums.circuit.solver import solve
+
+        homes, wanted = plan.read_from(tables.unsafe)
+        handover = Handover(plan, inputs.first, tables, wanted)
+        solution = solve(handover.circuit, depth=depth, limit=limit and limit - plan.table_memory)
+        if solution is None:
+            return None
+        if wanted[-1]:
+            handover.set_gradients(solution.posterior)
+        root, error = solution.weight, solution.error
+    else:
+        value = tables.values.item(-1)
+        if value == 0:
+            return None
+        root, tables.gradients[-1] = Weight(0, math.log2(value)), 1 / value
+    marginals = np.ones(plan.place_list[-1])
+    backward(program, wanted, homes, plan.places, tables, marginals)
+    marginals.setflags(write=False)
+    joint = _read_joint(prepared, tables) if prepared.joint else _NO_EVIDENCE
+    total = Weight(weight.whole + root.whole + exponent, weight.part + root.part)
+    return Answer(prepared, total, error, marginals, joint)
+
+
+def _read_joint(prepared: Prepared, tables: Tables) -> Floats:
+    program, variables = prepared.plan.program, list(prepared.joint)
+    step = program.steps[prepared.plan.joint_step]
+    scope = program.scopes[step["scope"] :][: step["rank"]].tolist()
+    probs = tables.gradients[step["data"] :][: step["size"]].reshape(program.count[scope])
+    probs = probs.transpose([scope.index(v) for v in variables if v in scope])
+    result: Floats = (probs / probs.sum()).reshape(program.count[variables])
+    return result

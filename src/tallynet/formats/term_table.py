@@ -1,0 +1,157 @@
+"""A CSV file of yes-or-no terms: a name, a probability and an optional weight in each row."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tallynet.base.arrays import Floats, Ints, as_integers
+from tallynet.base.errors import ModelError, listing
+from tallynet.formats.files import read_text
+
+_DELIMITERS = ",;\t|"
+_HEADINGS = {
+    "name": ("name", "names"),
+    "probability": ("probability", "probabilities", "prob", "p"),
+    "weight": ("weight", "weights"),
+}
+_ROWS_ABOVE_HEADER = 50
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,4})?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([\s'.,])\d{3}(\1\d{3})*")
+
+
+class TermTable(NamedTuple):
+    """Terms that each add their weight to a total with their probability."""
+
+    names: list[str]
+    priors: Floats  # [term]: the probabilities of no and of yes
+    weights: Ints
+
+
+def read_terms(path: Path, weight_column: str | None = None) -> TermTable:
+    """Read a table of terms. `weight_column` names the weights' column, or is "none"."""
+    text = read_text(path)
+    try:
+        return _parse(text, weight_column)
+    except (ModelError, csv.Error) as error:
+        raise ModelError(f"{path}: {error}") from None
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row that is not empty, with its line."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            yield reader.line_num, cells
+
+
+def _find_header(text: str) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+    """Return the headings in lower case, and the rows below them."""
+    for delimiter in _DELIMITERS:
+        rows = _rows(text, delimiter)
+        for _, cells in itertools.islice(rows, _ROWS_ABOVE_HEADER):
+            headings = [cell.casefold() for cell in cells]
+            if any(h in _HEADINGS["probability"] for h in headings) and any(
+                h in _HEADINGS["name"] for h in headings
+            ):
+                return headings, rows
+    raise ModelError(
+        "No header row was found. It must name the columns name and probability, and may name weight."
+    )
+
+
+def _columns(headings: list[str], weight_column: str | None) -> dict[str, int]:
+    wanted = dict(_HEADINGS)
+    if weight_column is not None:
+        wanted["weight"] = (weight_column.casefold(),)
+    columns = {}
+    for role, spellings in wanted.items():
+        found = [i for i, heading in enumerate(headings) if heading in spellings]
+        if len(found) > 1:
+            raise ModelError(f"The header has {len(found)} columns for the {role}.")
+        if found:
+            columns[role] = found[0]
+    others = [
+        heading for i, heading in enumerate(headings) if heading and i not in columns.values()
+    ]
+    if "weight" not in columns and wanted["weight"] != ("none",) and (others or weight_column):
+        raise ModelError(
+            f"There is no column {wanted['weight'][0]!r}{f', but there is {listing(others)}' if others else ''}. "
+            "Name the weights' column with --weight-column, or give 'none' to count each term once."
+        )
+    return columns
+
+
+def _parse(text: str, weight_column: str | None) -> TermTable:
+    headings, rows = _find_header(text)
+    columns = _columns(headings, weight_column)
+    lines: dict[str, int] = {}
+    priors, weights = [], []
+    for line, cells in rows:
+        if [cell.casefold() for cell in cells] == headings:  # Joined files repeat their header.
+            continue
+        try:
+            if len(cells) <= max(columns.values()):
+                raise ModelError(
+                    f"This row has {len(cells)} of the header's {len(headings)} cells. Is the file cut off?"
+                )
+            if any(cells[len(headings) :]):
+                raise ModelError(
+                    "This row has more cells than the header. Quote any cell that holds the separator."
+                )
+            name = cells[columns["name"]]
+            if not name or lines.setdefault(name, line) != line:
+                raise ModelError(
+                    f"The name {name!r} is also on line {lines[name]}."
+                    if name
+                    else "The name is empty."
+                )
+            priors.append(_prior(cells[columns["probability"]]))
+            weights.append(_weight(cells[columns["weight"]]) if "weight" in columns else 1)
+        except ModelError as error:
+            raise ModelError(f"line {line}: {error}") from None
+    if not lines:
+        raise ModelError("There are no terms below the header.")
+    return TermTable(list(lines), np.array(priors), as_integers(weights, "The weights"))
+
+
+def _decimal(cell: str, what: str) -> Decimal:
+    digits = cell.replace("\N{MINUS SIGN}", "-")
+    if not _NUMBER.fullmatch(digits):
+        raise ModelError(f"The {what} must be a number, not {cell!r:.60}.")
+    return Decimal(digits.replace(",", "."))
+
+
+def _prior(cell: str) -> tuple[float, float]:
+    """Return both probabilities. The complement is taken in decimals, so 0.999999999 loses nothing."""
+    probability = _decimal(cell.removesuffix("%").rstrip(), "probability")
+    if cell.endswith("%"):
+        probability /= 100
+    if not 0 <= probability <= 1:
+        raise ModelError(
+            f"The probability must be from 0 to 1, or a percentage with %, not {cell}."
+        )
+    if 0 < probability < 1e-307:
+        raise ModelError(f"The probability {cell} is too small. The least above 0 is 1e-307.")
+    return float(1 - probability), float(probability)
+
+
+def _weight(cell: str) -> int:
+    if grouped := _GROUPED.fullmatch(cell):
+        plain = cell.replace(grouped[1], "")
+        if grouped[1] in ".," and not grouped[2]:
+            raise ModelError(
+                f"The weight {cell} could have a decimal mark or a thousands mark. Write it with neither, as in {plain}."
+            )
+        cell = plain
+    weight = _decimal(cell, "weight")
+    if weight != weight.to_integral_value():
+        raise ModelError(f"The weight must be a whole number, not {cell}. Use a finer unit.")
+    return int(weight)

@@ -1,0 +1,1 @@
+"""Variables, local distributions, networks, factor graphs and evidence. Data, no inference."""

@@ -1,0 +1,147 @@
+"""What networks and factor graphs share: variables, sums, and a cached flat form."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from tallynet.base.arrays import as_integers
+from tallynet.base.errors import ModelError, listing
+from tallynet.model.flat import FlatModel
+from tallynet.model.sum_node import Sum, define_sum
+from tallynet.model.tables import Table
+from tallynet.model.variables import Label, Name, Variable, Variables
+
+
+class Model:
+    """A set of discrete variables, some of which may be sums of others."""
+
+    def __init__(self, name: str = "") -> None:
+        self.name = name
+        self._variables = Variables()
+        self._definitions: list[Table | Sum | None] = []
+        self._factors: list[Table] = []
+        self._flat: FlatModel | None = None
+
+    @property
+    def variables(self) -> list[Name]:
+        """The variables' names, in the order in which they were added."""
+        return list(self._variables.indices)
+
+    def states(self, name: Name) -> Sequence[Any]:
+        """Return a variable's states. A sum has a range, in steps of its terms' common factor."""
+        variable = self.variable(name)
+        return variable.states if variable.is_sum else list(variable.states)
+
+    def variable(self, name: Name) -> Variable:
+        """Return the variable of this name."""
+        return self._variables.all[self._variables.index(name)]
+
+    def add_sum(
+        self,
+        name: Name,
+        terms: Iterable[Name],
+        weights: ArrayLike | None = None,
+        *,
+        values: Mapping[Any, int] | None = None,
+    ) -> None:
+        """Add a variable equal to `sum(weights[i] * terms[i])`.
+
+        Args:
+            name: The new variable.
+            terms: Any variables, other sums included. One that is named twice counts twice.
+            weights: An integer for each term; 1 by default.
+            values: The integer that each state label stands for, where labels are not integers.
+        """
+        numbers = (
+            dict(
+                zip(values, as_integers(list(values.values()), "The values").tolist(), strict=True)
+            )
+            if values
+            else {}
+        )
+
+        def values_of(term: Variable) -> Sequence[int]:
+            if term.is_sum:
+                return term.states
+            if all(label in numbers for label in term.states):
+                return [numbers[label] for label in term.states]
+            own = term.whole_numbers()
+            if own is None or any(label in numbers for label in term.states):
+                raise ModelError(
+                    f"The sum {name!r} needs an integer for each state of {term.name!r}: {listing(term.states)}. "
+                    "Pass values={label: integer, ...}, or count one state with add_count()."
+                )
+            return own
+
+        self._add_sum(name, terms, weights, values_of)
+
+    def add_count(
+        self,
+        name: Name,
+        terms: Iterable[Name],
+        state: Label | set[Any] | range,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        """Add a variable that counts the terms in a state, or in any of a set or range of states.
+
+        With `weights`, it adds up the weights of those terms.
+        """
+        counted = state if isinstance(state, set | frozenset | range | list) else [state]
+
+        def values_of(term: Variable) -> Sequence[int]:
+            hits = [int(label in counted) for label in term.states]
+            if not any(hits):
+                term.position(
+                    next(iter(counted), state)
+                )  # Names the states that the term does have.
+            return hits
+
+        self._add_sum(name, terms, weights, values_of)
+
+    @property
+    def flat(self) -> FlatModel:
+        """The model as it now stands, in arrays. Later additions do not change the result."""
+        if self._flat is None:
+            self._flat = FlatModel(self._variables, self._definitions, self._factors)
+        return self._flat
+
+    def __len__(self) -> int:
+        return len(self._definitions)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._variables.indices
+
+    def __repr__(self) -> str:
+        title = f" {self.name!r}" if self.name else ""
+        return f"<{type(self).__name__}{title} of {len(self):,} variables>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Give a copy or a pickle its own lists, and no cached plans."""
+        variables = Variables()
+        for variable in self._variables.all:
+            variables.add(variable)
+        own = {
+            "_variables": variables,
+            "_definitions": self._definitions[:],
+            "_factors": self._factors[:],
+        }
+        return vars(self) | own | {"_flat": None}
+
+    def _add(self, variable: Variable, definition: Table | Sum | None) -> None:
+        self._variables.add(variable)
+        self._definitions.append(definition)
+        self._flat = None
+
+    def _add_sum(
+        self,
+        name: Name,
+        terms: Iterable[Name],
+        weights: ArrayLike | None,
+        values_of: Callable[[Variable], Sequence[int]],
+    ) -> None:
+        self._variables.check_new(name)
+        indices = self._variables.several(terms, f"the terms of {name!r}", distinct=False)
+        total = define_sum(name, indices, self._variables.all, weights, values_of)
+        self._add(Variable(name, total.states, is_sum=True), total)

@@ -1,0 +1,70 @@
+"""Turn users' findings into state indices and weights."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tallynet.base.errors import ImpossibleEvidence, ModelError, listing
+from tallynet.model.variables import Name, Variable, Variables
+from tallynet.sums.likelihood import Likelihood, Window, flat_window, on_lattice
+
+# By variable: the index of its observed state, or log weights on its states' indices.
+Findings: TypeAlias = dict[int, int | Window]
+
+_SEVERAL = (Likelihood, set, frozenset, range)
+
+
+def resolve(variables: Variables, evidence: Mapping[Name, Any] | None) -> Findings:
+    """Check evidence against a model's variables."""
+    findings: Findings = {}
+    if evidence is None:
+        return findings
+    if not hasattr(evidence, "items"):
+        raise ModelError(f"Evidence must be a dict from variable to finding, not {evidence!r:.80}.")
+    for name, finding in evidence.items():
+        index = variables.index(name)
+        variable = variables.all[index]
+        if isinstance(finding, _SEVERAL):
+            findings[index] = _window(variable, finding)
+        elif isinstance(finding, list | np.ndarray):
+            raise ModelError(
+                f"The finding for {name!r} is a list, which could mean states or weights. "
+                "Give a set of states, or tallynet.Likelihood(weights)."
+            )
+        else:
+            position = variable.position(finding)
+            findings[index] = position if position >= 0 else flat_window(0, 0)
+    for index, found in findings.items():
+        if isinstance(found, Window) and not (found.logs > -np.inf).any():
+            variable = variables.all[index]
+            raise ImpossibleEvidence(
+                f"The finding {variable.name}={evidence[variable.name]!r:.80} allows none of that "
+                f"variable's states, which are {listing(variable.states)}."
+            )
+    return findings
+
+
+def _window(variable: Variable, finding: Likelihood | set[Any] | frozenset[Any] | range) -> Window:
+    states = variable.states
+    if isinstance(finding, Likelihood) and not finding.has_start and len(finding) == len(states):
+        return Window(0, finding.log2_weights)
+    if isinstance(finding, set | frozenset):
+        positions = {variable.position(label) for label in finding}
+        return on_lattice(positions, 0, 1, len(states))
+    if isinstance(states, range):
+        return on_lattice(finding, states.start, states.step, len(states))
+    numbers = variable.whole_numbers()
+    if isinstance(finding, Likelihood) and (numbers is None or not finding.has_start):
+        raise ModelError(
+            f"The likelihood for {variable.name!r} needs one weight for each of its {len(states)} "
+            f"states, and no start. It has {len(finding)}. The states are {listing(states)}."
+        )
+    if numbers is None:
+        raise ModelError(
+            f"A range needs states that are integers, and those of {variable.name!r} are "
+            f"{listing(states)}. Give a set of labels."
+        )
+    return Window(
+        0, np.concatenate([on_lattice(finding, number, 1, 1).spread(1) for number in numbers])
+    )

@@ -1,0 +1,66 @@
+"""A model as flat arrays, which is how planning and the engine read it."""
+
+import itertools
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from tallynet.base.arrays import Ints, offsets, record_type
+from tallynet.model.sum_node import Sum
+from tallynet.model.tables import Table
+from tallynet.model.variables import Variables
+
+# A factor is over the `rank` variables from `members[start]`. Its kind says what `table` points to.
+FACTOR = record_type("kind start rank table scale span")
+TABLE = 0  # weights in the model's `tables`, over all states
+ONES = 1  # nothing: every weight is 1
+SUM = 2  # its table, if it is small; the members are its terms, and then itself
+EVIDENCE = 3  # log weights that come with the query, over the states that are left open
+TERM = 4  # values: state s adds `scale * values[table + s]` to an axis, or `scale * s` if it is -1
+TOTAL = 5  # the same, for the sum's own variable
+CONSTANT = 6  # an axis, to which it adds the terms of known value
+
+_LARGEST_SUM_TABLE = 2048
+
+
+class FlatModel:
+    """An immutable view of a model. Factor v defines variable v; any further factors come after.
+
+    Attributes:
+        sums: Each sum, by the index of its variable.
+        small_sums: The sums that are small enough to have a table too.
+        plans: A cache for the planner.
+    """
+
+    def __init__(
+        self, variables: Variables, definitions: list[Table | Sum | None], factors: list[Table]
+    ) -> None:
+        self.variables = variables
+        self.sizes = np.array([len(variable.states) for variable in variables.all], np.int64)
+        self.sums: dict[int, Sum] = {}
+        self.small_sums: set[int] = set()
+        self.plans: dict[Hashable, Any] = {}
+        scopes, kinds, starts, tables, used = [], [], [], [np.zeros(0)], 0
+        for index, definition in enumerate([*definitions, *factors]):
+            starts.append(used)
+            if isinstance(definition, Table):
+                scope, weights, kind = definition.scope, definition.weights, TABLE
+            elif definition is None:
+                scope, weights, kind = [index], tables[0], ONES
+            else:
+                scope, weights, kind = [*definition.terms, index], tables[0], SUM
+                self.sums[index] = definition
+                if definition.table_size(_LARGEST_SUM_TABLE) <= _LARGEST_SUM_TABLE:
+                    weights = definition.table()
+                    self.small_sums.add(index)
+            scopes.append(scope)
+            kinds.append(kind)
+            tables.append(weights)
+            used += weights.size
+        self.tables = np.concatenate(tables, axis=None)
+        self.members: Ints = np.fromiter(itertools.chain.from_iterable(scopes), np.int64)
+        self.factors = np.zeros(len(scopes), FACTOR)
+        ranks = np.array([len(scope) for scope in scopes], np.int64)
+        self.factors["kind"], self.factors["table"] = kinds, starts
+        self.factors["start"], self.factors["rank"] = offsets(ranks)[:-1], ranks

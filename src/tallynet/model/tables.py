@@ -1,0 +1,92 @@
+"""Check a conditional probability table, or build one from a function."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tallynet.base.arrays import Floats, as_weights, frozen
+from tallynet.base.errors import ModelError
+from tallynet.base.memory import require_memory
+from tallynet.model.variables import Variable
+
+# How far a row's sum may be from 1. Three thirds written as 0.33 just pass.
+ROW_TOLERANCE = 0.0101
+
+
+class Table(NamedTuple):
+    """Weights with one axis for each variable of the scope."""
+
+    scope: list[int]
+    weights: Floats
+
+
+def shaped_weights(table: ArrayLike, axes: Sequence[Variable], what: str) -> Floats:
+    """Check that a table has valid weights, and one axis for each variable."""
+    weights, shape = as_weights(table, what), tuple(len(axis.states) for axis in axes)
+    if weights.shape != shape:
+        names = ", ".join(repr(axis.name) for axis in axes)
+        raise ModelError(
+            f"{what} must have shape {shape}, for the axes {names}, but has shape {weights.shape}."
+        )
+    return weights
+
+
+def conditional_table(table: ArrayLike, child: Variable, parents: Sequence[Variable]) -> Floats:
+    """Check a table whose axes are the parents and then the child, and normalise its rows."""
+    weights = shaped_weights(table, [*parents, child], f"The table of {child.name!r}")
+    sums = weights.sum(axis=-1, keepdims=True)
+    misses = np.abs(sums - 1)
+    worst = misses.max()
+    if worst > ROW_TOLERANCE:
+        row = np.unravel_index(misses.argmax(), misses.shape)
+        given = ", ".join(
+            f"{parent.name}={parent.states[i]}" for parent, i in zip(parents, row, strict=False)
+        )
+        raise ModelError(
+            f"The probabilities of {child.name!r}{f' given {given}' if given else ''} "
+            f"sum to {sums[row]:.6g}, not 1."
+        )
+    if worst > 0:
+        # Rows that are as near as floats allow stay as they are, so that this is idempotent.
+        weights /= np.where(misses > 2e-16 * len(child.states), sums, 1.0)
+    return frozen(weights)
+
+
+def tabulate(
+    function: Callable[..., Any], child: Variable, parents: Sequence[Variable], vectorized: bool
+) -> Any:
+    """Call a function on every combination of the parents' states. It returns a row or a state."""
+    shape, states = [len(parent.states) for parent in parents], len(child.states)
+    rows = math.prod(shape)
+    require_memory(
+        100.0 * rows * states,
+        f"The table of {child.name!r}",
+        "Give it fewer parents, or model their effect with add_sum().",
+    )
+    if vectorized:
+        grids = np.meshgrid(*(np.asarray(parent.states) for parent in parents), indexing="ij")
+        result = np.asarray(function(*grids))
+        if result.shape != tuple(shape):
+            return result
+        labels, codes = np.unique(result, return_inverse=True)
+        positions = np.array([child.position(label) for label in labels.tolist()])
+        return positions[codes].reshape(*shape, 1) == np.arange(states)
+    table = np.zeros((rows, states))
+    for row, given in zip(
+        table, itertools.product(*(parent.states for parent in parents)), strict=True
+    ):
+        result = function(*given)
+        if not isinstance(result, list | tuple | np.ndarray) or np.shape(result) == ():
+            row[child.position(result.item() if isinstance(result, np.ndarray) else result)] = 1.0
+        elif np.shape(result) == (states,):
+            row[:] = result
+        else:
+            raise ModelError(
+                f"The function of {child.name!r} must return a state or {states} probabilities, "
+                f"but for {given} it returned {result!r:.80}."
+            )
+    return table.reshape(*shape, states)

@@ -1,0 +1,109 @@
+"""Named variables and their states."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tallynet.base.errors import ModelError, listing, suggestion
+
+Name: TypeAlias = str | int
+Label: TypeAlias = Hashable
+
+
+class Variable:
+    """A name and its states. The states of a sum are a range, and it may be asked about any integer."""
+
+    __slots__ = ("is_sum", "name", "positions", "states")
+
+    def __init__(self, name: Name, states: Iterable[Label] | int, *, is_sum: bool = False) -> None:
+        self.name, self.is_sum = name, is_sum
+        self.states: Sequence[Any]
+        self.positions: Mapping[Label, int] = {}
+        if is_sum and isinstance(states, range):
+            self.states = states
+            return
+        if isinstance(states, Integral):
+            states = range(int(states))
+        if isinstance(states, str | set | frozenset) or not isinstance(states, Iterable):
+            raise ModelError(
+                f"The states of {name!r} must be a list of labels, not {states!r:.80}."
+            )
+        self.states = tuple(states.tolist() if isinstance(states, np.ndarray) else states)
+        try:
+            self.positions = {label: i for i, label in enumerate(self.states)}
+        except TypeError:
+            raise ModelError(
+                f"The states of {name!r} must be labels, such as strings or integers."
+            ) from None
+        if not self.states:
+            raise ModelError(f"Variable {name!r} needs at least one state.")
+        if len(self.positions) < len(self.states):
+            twice = next(label for i, label in enumerate(self.states) if self.positions[label] != i)
+            raise ModelError(f"Variable {name!r} has the state {twice!r} twice.")
+
+    def position(self, label: Any) -> int:
+        """Return a state's index, or -1 for an integer that a sum cannot reach."""
+        if self.is_sum and isinstance(label, Real) and float(label).is_integer():
+            value = int(label)  # type: ignore[call-overload]
+            return self.states.index(value) if value in self.states else -1
+        try:
+            return self.positions[label]
+        except (KeyError, TypeError):
+            hint = "" if self.is_sum else suggestion(label, self.states)
+            raise ModelError(
+                f"Variable {self.name!r} has no state {label!r:.80}.{hint} "
+                f"Its states are {listing(self.states)}."
+            ) from None
+
+    def whole_numbers(self) -> list[int] | None:
+        """Return the integers that the labels are or spell, if they all do."""
+        try:
+            numbers = [int(label) for label in self.states]
+        except (TypeError, ValueError, OverflowError):
+            return None
+        pairs = zip(numbers, self.states, strict=True)
+        return numbers if all(isinstance(label, str) or n == label for n, label in pairs) else None
+
+
+class Variables:
+    """The variables of a model, which are only ever added to."""
+
+    def __init__(self) -> None:
+        self.all: list[Variable] = []
+        self.indices: dict[Name, int] = {}
+
+    def check_new(self, name: Name) -> None:
+        """Raise `ModelError` unless a new variable may have this name."""
+        if not isinstance(name, str | Integral) or name == "":
+            raise ModelError(f"A variable's name must be a string or an integer, not {name!r:.80}.")
+        if name in self.indices:
+            raise ModelError(f"There is already a variable {name!r}.")
+
+    def add(self, variable: Variable) -> None:
+        """Append a variable whose name has been checked."""
+        self.indices[variable.name] = len(self.all)
+        self.all.append(variable)
+
+    def index(self, name: Name, context: str = "") -> int:
+        """Return a variable's index, or raise `ModelError` with the nearest name."""
+        try:
+            return self.indices[name]
+        except (KeyError, TypeError):
+            hint = (
+                suggestion(name, self.indices)
+                or f" The variables are {listing(list(self.indices)) or 'none yet'}."
+            )
+            raise ModelError(f"There is no variable {name!r:.80}{context}.{hint}") from None
+
+    def several(self, names: Iterable[Name], what: str, *, distinct: bool = True) -> list[int]:
+        """Return the indices of a list of names. `what` says what they are, for errors."""
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            raise ModelError(f"Give {what} as a list of names, such as [{names!r:.80}].")
+        context = f", which is among {what}"
+        indices = [self.index(name, context) for name in names]
+        if distinct and len(set(indices)) < len(indices):
+            twice = next(index for i, index in enumerate(indices) if index in indices[:i])
+            raise ModelError(f"Variable {self.all[twice].name!r} is twice among {what}.")
+        return indices

@@ -1,0 +1,1 @@
+"""Elimination orders and contraction trees, found from shapes alone."""

@@ -1,0 +1,225 @@
+"""Lower a model and the shape of a query to the factors that must be multiplied.
+
+A sum becomes an *axis*: a vertex numbered after the variables, shared by one small factor for each
+term, one for the total and one for constants. It adds no edge between its terms.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tallynet.base.arrays import Flags, Ints, Records
+from tallynet.base.jit import kernel
+from tallynet.model.flat import CONSTANT, EVIDENCE, FACTOR, ONES, SUM, TABLE, TERM, TOTAL, FlatModel
+
+
+class QueryShape(NamedTuple):
+    """All that a plan depends on. Variables are given by index."""
+
+    observed: tuple[int, ...]
+    weighted: tuple[tuple[int, int], ...]  # with a likelihood, and how many states that leaves open
+    targets: tuple[int, ...] | None  # None for all that `needs_own_query` does not list
+    joint: tuple[int, ...] = ()
+
+
+class Problem(NamedTuple):
+    """Factors over vertices, which are the variables and then the axes."""
+
+    factors: Records
+    members: Ints
+    count: Ints  # [vertex]: open states, or an axis's likely length. Vertices of 1 are left out.
+    variables: int
+
+
+class Constants(NamedTuple):
+    """What each axis starts from: `fixed`, plus `scale * value` for some terms of known state.
+
+    A value is `values[table + state]`, or the state itself where `table` is -1.
+    """
+
+    fixed: Ints
+    axis: Ints
+    variable: Ints
+    scale: Ints
+    table: Ints
+
+
+class Lowered(NamedTuple):
+    """A query as a product of factors."""
+
+    problem: Problem
+    targets: Flags
+    values: Ints
+    constants: Constants | None  # None if there is no axis
+    joint_factor: int
+    has_sum_tables: bool
+
+
+@kernel
+def _add_ancestors(factors: Records, members: Ints, marked: Flags, stack: Ints) -> None:
+    """Mark the members of each marked factor, and so on upwards."""
+    size = 0
+    for factor in range(len(marked)):
+        stack[size] = factor
+        size += marked[factor]
+    while size:
+        size -= 1
+        factor = factors[stack[size]]
+        for member in members[factor.start : factor.start + factor.rank]:
+            if not marked[member]:
+                marked[member], stack[size] = True, member
+                size += 1
+
+
+@kernel
+def _add_descendants(factors: Records, members: Ints, marked: Flags) -> None:
+    changed = True
+    while changed:
+        changed = False
+        for variable in range(len(marked)):
+            factor = factors[variable]
+            for member in members[factor.start : factor.start + factor.rank]:
+                if marked[member] and not marked[variable]:
+                    marked[variable] = changed = True
+
+
+def relevant(model: FlatModel, variables: Sequence[int] | Ints) -> Flags:
+    """Mark the factors that matter to these variables. All others sum to 1."""
+    marked = model.factors["kind"] == ONES
+    marked[len(model.sizes) :] = True
+    marked[variables] = True
+    _add_ancestors(model.factors, model.members, marked, np.empty(len(marked) + 1, np.int64))
+    return marked
+
+
+def needs_own_query(model: FlatModel, evidence: Sequence[int]) -> Flags:
+    """Mark the sums that no evidence depends on, and their descendants.
+
+    They change no other posterior, so leaving them out keeps their axes from multiplying.
+    """
+    marked = np.zeros(len(model.sizes), np.bool_)
+    if model.sums:
+        marked[list(model.sums)] = True
+        marked &= ~relevant(model, evidence)[: len(marked)]
+        _add_descendants(model.factors, model.members, marked)
+    return marked
+
+
+def lower(model: FlatModel, shape: QueryShape, *, sum_tables: bool) -> Lowered:
+    """Return the factors of a query. With `sum_tables`, small sums are tables, not axes."""
+    count, variables = model.sizes.copy(), len(model.sizes)
+    evidence = list(shape.observed)
+    count[evidence] = 1
+    for variable, states in shape.weighted:
+        count[variable] = states
+        evidence.append(variable)
+    if shape.targets is None:
+        targets = ~needs_own_query(model, evidence)
+    else:
+        targets = np.zeros(variables, np.bool_)
+        targets[list(shape.targets)] = True
+    if shape.targets is None and not model.sums:
+        factors = model.factors
+    else:
+        needed = relevant(model, [*evidence, *shape.joint, *np.flatnonzero(targets).tolist()])
+        factors = model.factors.take(np.flatnonzero(needed))
+
+    extra = _Extra(model, count)
+    place = 0
+    for variable, states in shape.weighted:
+        extra.add(EVIDENCE, [variable], table=place)
+        place += states
+    if shape.joint or not len(factors):
+        extra.add(ONES, list(shape.joint))
+    joint_factor = len(factors) + len(extra.factors) - 1 if shape.joint else -1
+    has_sum_tables = False
+    if model.sums:
+        weighted = dict(shape.weighted)
+        for factor in np.flatnonzero(factors["kind"] == SUM).tolist():
+            record = factors[factor]
+            variable = int(model.members[record["start"] + record["rank"] - 1])
+            if sum_tables and variable in model.small_sums:
+                record["kind"], has_sum_tables = TABLE, True
+            else:
+                # The total needs a factor of its own to be read from, unless evidence gives it one.
+                record["kind"], record["start"] = ONES, record["start"] + record["rank"] - 1
+                record["rank"] = variable not in weighted
+                extra.add_axis(variable)
+    members = model.members
+    if extra.factors:
+        factors = np.concatenate([factors, np.array(extra.factors, FACTOR)])
+        members = np.concatenate([members, np.array(extra.members, np.int64)])
+        count = np.concatenate([count, np.array(extra.lengths, np.int64)])
+    problem = Problem(factors, members, count, variables)
+    return Lowered(problem, targets, *extra.values_and_constants(), joint_factor, has_sum_tables)
+
+
+_NO_VALUES = np.zeros(0, np.int64)
+
+
+class _Extra:
+    """Collects the factors that a query adds to its model's."""
+
+    def __init__(self, model: FlatModel, count: Ints) -> None:
+        self._model, self._count = model, count
+        self.factors: list[tuple[int, ...]] = []
+        self.members: list[int] = []
+        self.lengths: list[int] = []
+        self._values: list[int] = []
+        self._known: dict[int, tuple[int, int]] = {}
+        self._fixed: list[int] = []
+        self._constants: list[tuple[int, int, int, int]] = []
+
+    def add(
+        self, kind: int, members: list[int], table: int = 0, scale: int = 0, span: int = 0
+    ) -> None:
+        start = len(self._model.members) + len(self.members)
+        self.factors.append((kind, start, len(members), table, scale, span))
+        self.members += members
+
+    def add_axis(self, total: int) -> None:
+        """Add the factors that make the terms, less the total, add up to 0."""
+        definition, axis = self._model.sums[total], len(self.lengths)
+        vertex, fixed, spread = len(self._count) + axis, 0, 0
+        terms = [*definition.terms, total]
+        for variable, scale, values, states in zip(
+            terms,
+            [*definition.scales, -1],
+            [*definition.values, definition.states],
+            self._count[terms].tolist(),
+            strict=True,
+        ):
+            if isinstance(values, range):  # Only a window of it is open, from a state known later.
+                fixed += scale * values.start
+                scale, table, span = scale * values.step, -1, states - 1
+                self._constants.append((axis, variable, scale, table))
+            else:
+                table, span = self._place(values)
+                if states == 1:
+                    self._constants.append((axis, variable, scale, table))
+            if states > 1 and scale:
+                span = abs(scale) * span // definition.states.step
+                self.add(
+                    TOTAL if variable == total else TERM, [variable, vertex], table, scale, span
+                )
+                spread += span * span * (variable != total)
+        self.add(CONSTANT, [vertex], table=axis)
+        self._fixed.append(fixed)
+        self.lengths.append(min(len(definition.states), 10 * math.isqrt(spread)) + 2)
+
+    def _place(self, values: Sequence[int]) -> tuple[int, int]:
+        """Return where a list of values starts in the pool, and its span."""
+        if id(values) not in self._known:
+            self._known[id(values)] = len(self._values), max(values) - min(values)
+            self._values += values
+        return self._known[id(values)]
+
+    def values_and_constants(self) -> tuple[Ints, Constants | None]:
+        if not self.lengths:
+            return _NO_VALUES, None
+        columns = np.array(self._constants, np.int64).T
+        return np.array(self._values, np.int64), Constants(
+            np.array(self._fixed, np.int64), *columns
+        )

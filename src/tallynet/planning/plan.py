@@ -1,0 +1,139 @@
+"""Search for a cheap plan, for as long as the cost at stake justifies, and cache it."""
+
+import itertools
+import threading
+from collections.abc import Iterator
+
+import numpy as np
+
+from tallynet.base.arrays import Flags, Ints, offsets
+from tallynet.base.errors import TooLarge
+from tallynet.base.memory import readable_bytes
+from tallynet.model.flat import FlatModel
+from tallynet.planning.contraction import Tree, contract
+from tallynet.planning.lowering import Lowered, QueryShape, lower
+from tallynet.planning.ordering import WIDEST, Heuristic, eliminate
+from tallynet.planning.steps import arrange, find_homes
+
+WAYS_FORWARD = "Observe more variables, or name only the targets that you need."
+
+# All times are estimates in nanoseconds, so that a plan never depends on the clock.
+_SHARE_FOR_SEARCH = 0.5
+_LONGEST_SEARCH = 1e9
+_CACHED_STEPS, _CACHED_PLANS = 2_000_000, 256
+_cache_lock = threading.Lock()
+
+
+class Plan:
+    """How a query will be answered, and what that will cost. It depends on shapes alone.
+
+    Attributes:
+        width: The most variables that one product spans, less one. Sums do not add to it.
+        open_sums: The most sums that are open at once. Their lengths multiply.
+        seconds: A rough estimate of the time to run.
+        memory: An estimate of the bytes needed. It is exact for tables, and high for sums.
+    """
+
+    def __init__(self, lowered: Lowered, tree: Tree) -> None:
+        self.lowered = lowered
+        self.program, self.entries, self.scratch = arrange(lowered.problem, tree)
+        _, _, self.open_sums, widest = tree.tally.tolist()
+        nanoseconds, tables, sums = tree.cost.tolist()
+        self.width: int = max(widest - 1, 0)
+        self.seconds: float = nanoseconds / 1e9
+        self.table_memory: float = tables + 8 * self.scratch
+        self.memory: float = self.table_memory + sums
+        # Each target's marginal, over its open states, goes at its place in one array.
+        self.places = offsets(lowered.problem.count[: len(lowered.targets)] * lowered.targets)
+        self.place_list: list[int] = self.places.tolist()
+        self.joint_step = -1
+        if lowered.joint_factor >= 0:
+            self.joint_step = int(np.argmax(self.program.steps["factor"] == lowered.joint_factor))
+        self.homes, self.wanted = self.read_from(np.zeros(len(self.program.steps), np.bool_))
+
+    def read_from(self, unsafe: Flags) -> tuple[Ints, Flags]:
+        """Return the step to read each target from, and the steps that need a gradient."""
+        homes, wanted = np.full(len(self.lowered.targets), -1), np.zeros(len(unsafe), np.bool_)
+        wanted[self.joint_step] = self.joint_step >= 0
+        find_homes(self.program, self.lowered.targets, unsafe, homes, wanted)
+        return homes, wanted
+
+    def __repr__(self) -> str:
+        sums = f", {self.open_sums} open sum{'s' * (self.open_sums > 1)}" if self.open_sums else ""
+        return (
+            f"<Plan of {len(self.program.steps):,} steps: width {self.width}{sums}, "
+            f"about {readable_bytes(self.memory)} and {self.seconds:.2g} s>"
+        )
+
+
+def plan_for(model: FlatModel, shape: QueryShape) -> Plan:
+    """Return the plan for queries of this shape."""
+    plan: Plan | None = model.plans.get(shape)
+    if plan is None:
+        plan = _make_plan(model, shape)
+        with _cache_lock:
+            most = min(_CACHED_PLANS, 2 + _CACHED_STEPS // len(plan.program.steps))
+            while len(model.plans) >= most:
+                del model.plans[next(iter(model.plans))]
+            model.plans[shape] = plan
+    return plan
+
+
+def _make_plan(model: FlatModel, shape: QueryShape) -> Plan:
+    lowered = lower(model, shape, sum_tables=True)
+    tree = _search(lowered)
+    # A small sum's table joins its terms, which can cost more than an axis saves.
+    if lowered.has_sum_tables and (tree is None or tree.cost[0] > 1e6 + 1000 * tree.tally[0]):
+        with_axes = lower(model, shape, sum_tables=False)
+        other = _search(with_axes)
+        if other is not None and (tree is None or other.cost[0] < tree.cost[0]):
+            lowered, tree = with_axes, other
+    if tree is None:
+        raise TooLarge(
+            f"The model is too wide for exact inference: some table would span more than "
+            f"{WIDEST} variables, and so need over {readable_bytes(8.0 * 2**WIDEST)}. {WAYS_FORWARD}"
+        )
+    return Plan(lowered, tree)
+
+
+def _search(lowered: Lowered) -> Tree | None:
+    problem, has_axes = lowered.problem, lowered.constants is not None
+    best, spent = None, 0.0
+    for tries, heuristic in enumerate(_heuristics(has_axes), start=1):
+        order, work = eliminate(problem, heuristic)
+        spent += 10_000 + 6 * work
+        if order is not None:
+            tree = contract(problem, order)
+            spent += 100 * tree.tally[0]
+            if best is None or tree.cost[0] < best.cost[0]:
+                best = tree
+        if best is None:
+            if tries == 4:
+                break
+        else:
+            # No order saves the fixed cost of each step.
+            at_stake = best.cost[0] - 60 * best.tally[0]
+            enough = spent * (tries + 1) / tries > min(
+                _SHARE_FOR_SEARCH * at_stake, _LONGEST_SEARCH
+            )
+            if enough and (tries > 1 or not has_axes or at_stake < 1e6):
+                break
+    return best
+
+
+def _heuristics(has_axes: bool) -> Iterator[Heuristic]:
+    """Yield the usual greedy rules, and then noisy variants of them without end."""
+    rules = [
+        (1.0, 1.0, 0.01, 0.0),
+        (0.0, 1.0, 0.01, 0.0),
+        (1.0, 0.0, 1.0, 0.0),
+        (0.5, 1.0, 0.3, 0.0),
+    ]
+    if has_axes:
+        rules.insert(1, (1.0, 0.0, 1.0, 0.5))
+    for seed, rule in enumerate(itertools.cycle(rules)):
+        yield Heuristic(
+            *rule,
+            noise=(0.0, 0.1, 0.5, 1.0)[min(seed // len(rules), 1 + seed // len(rules) % 3)],
+            seed=seed,
+        )

@@ -1,0 +1,77 @@
+"""Exact posteriors."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tallynet.base.errors import ModelError
+from tallynet.model.base import Model
+from tallynet.model.evidence import resolve
+from tallynet.model.variables import Name
+from tallynet.planning.plan import Plan
+from tallynet.queries.posterior import Posterior
+from tallynet.queries.query import Query
+
+
+def infer(
+    model: Model,
+    evidence: Mapping[Any, Any] | None = None,
+    targets: Iterable[Name] | None = None,
+    *,
+    memory_limit: float | None = None,
+) -> Posterior:
+    """Return exact posteriors and the log evidence.
+
+    Args:
+        model: A `Network` or a `FactorGraph`. It is not changed.
+        evidence: A finding for each observed variable: a state's label, a set or range of labels,
+            or a `Likelihood`.
+        targets: The variables to find posteriors for; all by default. Fewer can be much quicker.
+        memory_limit: The most bytes to use; by default, most of what is available.
+
+    Raises:
+        ModelError: For an unknown variable or state.
+        ImpossibleEvidence: If the evidence has probability 0.
+        TooLarge: If the query does not fit in memory.
+
+    Example:
+        >>> from tallynet import example
+        >>> posterior = infer(example("asia"), {"xray": "yes", "smoke": "yes"})
+        >>> round(posterior["lung"]["yes"], 4)
+        0.646
+    """
+    return Posterior(*_query(model, evidence, targets, memory_limit))
+
+
+def plan(
+    model: Model, evidence: Mapping[Any, Any] | None = None, targets: Iterable[Name] | None = None
+) -> Plan:
+    """Return the plan that `infer` would run, with its width and cost, and run nothing.
+
+    Sums that no evidence depends on get plans of their own. The one that needs most memory is
+    returned.
+    """
+    query, _ = _query(model, evidence, targets, None)
+    plans, waiting = [query.prepare_main().plan], query.deferred()
+    while waiting:
+        prepared, group = query.prepare_deferred(waiting[-1], waiting)
+        plans.append(prepared.plan)
+        waiting = sorted(set(waiting) - set(group))
+    return max(plans, key=lambda each: each.memory)
+
+
+def _query(
+    model: Model,
+    evidence: Mapping[Any, Any] | None,
+    targets: Iterable[Name] | None,
+    limit: float | None,
+) -> tuple[Query, list[int] | None]:
+    if not isinstance(model, Model):
+        raise ModelError(
+            f"The model must be a Network or a FactorGraph, not {model!r:.80}. To open a file, use tallynet.read()."
+        )
+    flat = model.flat
+    order = (
+        None if targets is None else flat.variables.several(targets, "the targets", distinct=False)
+    )
+    findings = resolve(flat.variables, evidence)
+    return Query(flat, findings, None if order is None else tuple(sorted(set(order))), limit), order

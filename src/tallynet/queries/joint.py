@@ -1,0 +1,96 @@
+"""The joint posterior of a few variables."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tallynet.base.arrays import Floats, frozen
+from tallynet.base.errors import ModelError
+from tallynet.base.memory import require_memory
+from tallynet.base.tabular import Tabular
+from tallynet.engine.exact import prepare
+from tallynet.model.variables import Label, Name
+from tallynet.queries.query import Query, Solved
+from tallynet.sums.likelihood import flat_window
+from tallynet.sums.precision import FLOAT_FLOOR, PROOF, unproved
+
+
+class Joint(Tabular):
+    """A joint posterior. `joint[a, b]` is right relative to its size, however small."""
+
+    def __init__(self, query: Query, indices: list[int]) -> None:
+        self._indices = indices
+        self._variables = [query.model.variables.all[v] for v in indices]
+        entries = math.prod(float(len(variable.states)) for variable in self._variables)
+        require_memory(
+            32 * entries,
+            f"A joint table of {entries:.3g} entries",
+            "Ask for fewer variables.",
+            query.limit,
+        )
+        self._solved = Solved(query, prepare(query.model, query.findings, (), tuple(indices)))
+
+    @property
+    def variables(self) -> list[Name]:
+        """The variables, in the order of the axes."""
+        return [variable.name for variable in self._variables]
+
+    @property
+    def probs(self) -> Floats:
+        """The probabilities, with an axis for each variable. An entry under 1e-12 may be 0."""
+        answer = self._solved.answer
+        probs = np.zeros([len(variable.states) for variable in self._variables])
+        starts = answer.prepared.inputs.first[self._indices]
+        probs[tuple(map(slice, starts, starts + answer.joint.shape))] = answer.joint
+        return frozen(probs)
+
+    def __getitem__(self, states: Sequence[Label] | Label) -> float:
+        return math.exp(self.logpmf(states))
+
+    def logpmf(self, states: Sequence[Label] | Label) -> float:
+        """Return the natural log of the probability of one state for each variable."""
+        labels = states if isinstance(states, tuple | list) else [states]
+        if len(labels) != len(self._variables):
+            raise ModelError(f"Give one state for each of {self.variables}, not {states!r:.80}.")
+        positions = [
+            variable.position(label)
+            for variable, label in zip(self._variables, labels, strict=True)
+        ]
+        while True:
+            answer = self._solved.answer
+            place = positions - answer.prepared.inputs.first[self._indices]
+            if (place < 0).any() or (place >= answer.joint.shape).any():
+                return -math.inf
+            if answer.joint[tuple(place)] >= PROOF * answer.error:
+                return math.log(answer.joint[tuple(place)])
+            if not self._solved.patience.sharpened_for(1, answer.error):
+                break
+        windows = [flat_window(position, position + 1) for position in positions]
+        single = self._solved.query.with_more(zip(self._indices, windows, strict=True))
+        return -math.inf if single is None else self._solved.relative(single).log
+
+    def columns(self) -> dict[str, Any]:
+        rows = zip(
+            *itertools.product(*(variable.states for variable in self._variables)), strict=True
+        )
+        columns: dict[str, Any] = {
+            str(name): list(row) for name, row in zip(self.variables, rows, strict=True)
+        }
+        heading = "probability"
+        while heading in columns:
+            heading += "_"
+        probs = self.probs.flatten()
+        states = list(
+            itertools.compress(
+                zip(*columns.values(), strict=True),
+                doubtful := unproved(probs, self._solved.answer.error, FLOAT_FLOOR),
+            )
+        )
+        probs[doubtful] = [self[each] for each in states]
+        return columns | {heading: probs.tolist()}
+
+    def __repr__(self) -> str:
+        return f"<Joint of {', '.join(map(repr, self.variables))}>"

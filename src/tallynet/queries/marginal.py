@@ -1,0 +1,153 @@
+"""The posterior of one variable."""
+
+from collections.abc import Iterator, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tallynet.base.arrays import Floats, Ints
+from tallynet.base.errors import ModelError
+from tallynet.model.variables import Label, Name, Variable
+from tallynet.queries.query import MarginalLaw, Solved
+from tallynet.sums.distribution import Distribution, as_numbers, lattice_ranks
+from tallynet.sums.laws import Law
+from tallynet.sums.on_demand import Reordered
+from tallynet.sums.pmf import PMF
+from tallynet.sums.precision import FLOAT_FLOOR, unproved
+
+
+class Marginal(Distribution):
+    """A variable's posterior. `marginal[state]` is right relative to its size, however small.
+
+    It has the methods of a scipy.stats distribution. States that are numbers are ordered by
+    value, and other labels as the variable lists them.
+    """
+
+    __slots__ = ("_index_in_model", "_law", "_solved", "_variable")
+
+    def __init__(self, solved: Solved, index: int, variable: Variable) -> None:
+        self._solved, self._index_in_model, self._variable = solved, index, variable
+        self._law: Law | None = None
+
+    @property
+    def name(self) -> Name:
+        """The variable's name."""
+        return self._variable.name
+
+    @property
+    def states(self) -> Sequence[Any]:
+        """The variable's states."""
+        states = self._variable.states
+        return states if isinstance(states, range) else list(states)
+
+    @property
+    def probs(self) -> Floats:
+        """The probabilities of `states`, read-only. An entry under 1e-12 may be 0."""
+        return self._solved.answer.marginal(self._index_in_model)
+
+    @property
+    def law(self) -> Law:
+        if self._law is None:
+            self._law = law = MarginalLaw(self._solved, self._index_in_model)
+            order = self._order()
+            if order is not None:
+                self._law = Reordered(law, order)
+        return self._law
+
+    def __getitem__(self, state: Label) -> float:
+        position = self._variable.position(state)
+        if position < 0:
+            return 0.0
+        if not self._variable.is_sum:
+            answer = self._solved.answer
+            probability: float = answer.marginal(self._index_in_model).item(position)
+            if not unproved(probability, answer.error, FLOAT_FLOOR):
+                return probability
+        return float(self.pmf(state))  # type: ignore[arg-type]
+
+    def __len__(self) -> int:
+        return len(self._variable.states)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._variable.states)
+
+    def keys(self) -> Sequence[Any]:
+        """Return the states, so that `dict(marginal)` works."""
+        return self.states
+
+    def values(self) -> list[float]:
+        """Return each state's probability, right relative to its size."""
+        probs: Floats = self.probs
+        if unproved(probs.min(), self._solved.answer.error, FLOAT_FLOOR):
+            probs = self.law.masses(self._ranks())
+        return list(probs.tolist())
+
+    def items(self) -> list[tuple[Any, float]]:
+        """Return each state with its probability."""
+        return list(zip(self._variable.states, self.values(), strict=True))
+
+    def to_dict(self) -> dict[Any, float]:
+        """Return a dict from state to probability."""
+        return dict(self.items())
+
+    def to_pmf(self) -> PMF:
+        """Return the same distribution as a `PMF`, if the states are integers."""
+        states = self._variable.states
+        if isinstance(states, range):
+            return PMF.on_lattice(self.law, states.start, states.step)
+        numbers = self._variable.whole_numbers()
+        if numbers is None:
+            raise ModelError(f"The states of {self.name!r} are not integers, so it has no PMF.")
+        return PMF.from_log2(numbers, self.law.log_masses(self._ranks()))
+
+    def columns(self) -> dict[str, Any]:
+        return {"state": list(self._variable.states), "probability": self.values()}
+
+    def __repr__(self) -> str:
+        if len(self) > 12:
+            return f"<Marginal of {self.name!r} over {len(self):,} states>"
+        return (
+            f"<Marginal of {self.name!r}: "
+            + ", ".join(f"{state}={p:.6g}" for state, p in self.items())
+            + ">"
+        )
+
+    def _is_numeric(self) -> bool:
+        return self._variable.is_sum or all(
+            isinstance(state, Real) for state in self._variable.states
+        )
+
+    def _order(self) -> Ints | None:
+        """Return the states' positions from the lowest value up, unless they are in that order."""
+        if self._variable.is_sum or not self._is_numeric():
+            return None
+        order = np.argsort(self._variable.states)
+        return order if (np.diff(order) < 0).any() else None
+
+    def _ranks(self) -> Ints:
+        order = self._order()
+        return np.arange(len(self)) if order is None else np.argsort(order)
+
+    def _values_at(self, ranks: Ints) -> Any:
+        states = self._variable.states
+        if isinstance(states, range):
+            return states.start + states.step * ranks
+        if self._is_numeric():
+            return np.sort(states)[ranks]
+        return np.fromiter(states, object)[ranks]
+
+    def _rank_of(self, values: ArrayLike) -> tuple[Ints, Any]:
+        states = self._variable.states
+        if isinstance(states, range):
+            return lattice_ranks(values, states.start, states.step, len(states))
+        if self._is_numeric():
+            numbers, ordered = as_numbers(values), np.sort(states)
+            ranks = np.asarray(np.searchsorted(ordered, numbers, side="right") - 1)
+            return ranks, ordered[ranks] == numbers
+        if isinstance(values, list | np.ndarray):
+            ranks = np.array([self._variable.position(label) for label in values], np.int64)
+        else:
+            ranks = np.array(self._variable.position(values))
+        return ranks, np.ones(ranks.shape, np.bool_)

@@ -1,0 +1,88 @@
+"""The result of `infer`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from tallynet.base.errors import ModelError, listing
+from tallynet.base.tabular import Tabular
+from tallynet.model.variables import Name
+from tallynet.queries.joint import Joint
+from tallynet.queries.marginal import Marginal
+from tallynet.queries.query import Query, Solved
+
+
+class Posterior(Mapping[Name, Marginal], Tabular):
+    """A mapping from each target's name to its `Marginal`.
+
+    Attributes:
+        exact: True, since the accuracy contract holds.
+    """
+
+    exact = True
+
+    def __init__(self, query: Query, order: list[int] | None) -> None:
+        self._query, self._variables = query, query.model.variables
+        self._order = range(len(query.model.sizes)) if order is None else dict.fromkeys(order)
+        self._main = Solved(query, query.prepare_main())
+        self._deferred: dict[int, Solved | None] = dict.fromkeys(query.deferred())
+        if order is not None:
+            for variable in self._deferred:
+                self._solve_deferred(variable)
+
+    @property
+    def log_evidence(self) -> float:
+        """The natural log of the evidence's probability, or of a factor graph's total under it."""
+        return self._main.answer.weight.log
+
+    def __getitem__(self, name: Name) -> Marginal:
+        index = self._variables.index(name)
+        if index not in self._order:
+            raise ModelError(f"Variable {name!r} was not among the targets: {listing(list(self))}.")
+        solved = self._solve_deferred(index) if index in self._deferred else self._main
+        return Marginal(solved, index, self._variables.all[index])
+
+    def __iter__(self) -> Iterator[Name]:
+        return (self._variables.all[index].name for index in self._order)
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def __contains__(self, name: object) -> bool:
+        return self._variables.indices.get(name, -1) in self._order  # type: ignore[call-overload]
+
+    def get(self, name: Name, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+    def joint(self, *names: Name | Iterable[Name]) -> Joint:
+        """Return the joint posterior of a few variables, which need not be targets."""
+        listed: Any = names[0] if len(names) == 1 and isinstance(names[0], list | tuple) else names
+        indices = self._variables.several(listed, "the variables of a joint")
+        if not indices or max(indices) >= len(self._query.model.sizes):
+            raise ModelError(
+                "A joint needs one or more variables that the model had when it was queried."
+            )
+        return Joint(self._query, indices)
+
+    def to_dict(self) -> dict[Name, dict[Any, float]]:
+        """Return a dict from each target to a dict from state to probability."""
+        return {name: marginal.to_dict() for name, marginal in self.items()}
+
+    def columns(self) -> dict[str, Any]:
+        columns: dict[str, Any] = {"variable": [], "state": [], "probability": []}
+        for name, marginal in self.items():
+            columns["variable"] += [str(name)] * len(marginal)
+            columns["state"] += map(str, marginal)
+            columns["probability"] += marginal.values()
+        return columns
+
+    def __repr__(self) -> str:
+        return f"<Posterior of {listing(list(self), 6)}; log evidence {self.log_evidence:.6g}>"
+
+    def _solve_deferred(self, variable: int) -> Solved:
+        solved = self._deferred[variable]
+        if solved is None:
+            waiting = [v for v, done in self._deferred.items() if done is None]
+            prepared, group = self._query.prepare_deferred(variable, waiting)
+            solved = Solved(self._query, prepared)
+            self._deferred.update(dict.fromkeys(group, solved))
+        return solved

@@ -1,0 +1,141 @@
+"""A model under fixed evidence, and the runs of the engine that questions about it need."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tallynet.base.errors import ImpossibleEvidence, TooLarge, listing
+from tallynet.base.memory import fits
+from tallynet.base.weight import Weight
+from tallynet.engine.exact import Answer, Prepared, prepare, run
+from tallynet.model.evidence import Findings
+from tallynet.model.flat import FlatModel
+from tallynet.planning.lowering import needs_own_query, relevant
+from tallynet.sums.laws import Bulk
+from tallynet.sums.likelihood import Window
+from tallynet.sums.on_demand import OnDemand, Patience, Weighing
+from tallynet.sums.precision import FAST_DEPTH, SHARP_DEPTH, depth_for
+
+
+class Query:
+    """A model, evidence, and the variables asked about."""
+
+    __slots__ = ("findings", "limit", "model", "targets")
+
+    def __init__(
+        self,
+        model: FlatModel,
+        findings: Findings,
+        targets: tuple[int, ...] | None,
+        limit: float | None,
+    ) -> None:
+        self.model, self.findings, self.targets, self.limit = model, findings, targets, limit
+
+    def deferred(self) -> list[int]:
+        """Return the targets that the main run leaves out."""
+        if not self.model.sums:
+            return []
+        own = needs_own_query(self.model, list(self.findings))
+        return (
+            np.flatnonzero(own).tolist()
+            if self.targets is None
+            else [v for v in self.targets if own[v]]
+        )
+
+    def prepare_main(self) -> Prepared:
+        """Plan the run that gives the log evidence, and most targets."""
+        targets = self.targets
+        if targets is not None and self.model.sums:
+            targets = tuple(sorted(set(targets) - set(self.deferred())))
+        return prepare(self.model, self.findings, targets)
+
+    def prepare_deferred(self, variable: int, others: list[int]) -> tuple[Prepared, list[int]]:
+        """Plan a run for one deferred target, and for as many of the others as are cheap with it."""
+        needed = relevant(self.model, [variable])
+        group = [v for v in others if needed[v]]
+        alone = prepare(self.model, self.findings, tuple(group))
+        if len(group) < len(others):
+            try:
+                together = prepare(self.model, self.findings, tuple(others))
+            except TooLarge:
+                return alone, group
+            # Each further run has a fixed cost of about a millisecond.
+            separately = (alone.plan.seconds + 1e-3) * (len(others) - len(group) + 1)
+            if together.plan.seconds < separately and fits(together.plan.memory, self.limit):
+                return together, others
+        return alone, group
+
+    def answer(self, prepared: Prepared, depth: float = FAST_DEPTH) -> Answer:
+        """Run a plan under this query's own evidence."""
+        answer = run(prepared, depth=depth, limit=self.limit)
+        if answer is None:
+            names = [self.model.variables.all[v].name for v in self.findings]
+            raise ImpossibleEvidence(
+                f"The evidence on {listing(names)} has probability 0 under the model."
+                if names
+                else "The model gives every assignment a weight of 0."
+            )
+        return answer
+
+    def with_more(
+        self, extra: Iterable[tuple[int, Window]], targets: tuple[int, ...] = ()
+    ) -> Answer | None:
+        """Run under further likelihoods as well, or return None if that is impossible."""
+        findings = dict(self.findings)
+        for variable, window in extra:
+            old = findings.get(variable)
+            if old is not None:
+                window = window.times(old if isinstance(old, Window) else Window(old, np.zeros(1)))
+            findings[variable] = window = window.trimmed()
+            if not len(window.logs):
+                return None
+        return run(
+            prepare(self.model, findings, targets), depth=depth_for(bool(targets)), limit=self.limit
+        )
+
+
+class Solved:
+    """One run's answer, which its marginals share, and which is redone if many need it sharper."""
+
+    __slots__ = ("_patience", "answer", "query")
+
+    def __init__(self, query: Query, prepared: Prepared) -> None:
+        self.query, self.answer = query, query.answer(prepared)
+        self._patience: Patience | None = None
+
+    @property
+    def patience(self) -> Patience:
+        """Counts the values that this run could not prove."""
+        if self._patience is None:
+            self._patience = Patience(self._sharpen)
+        return self._patience
+
+    def _sharpen(self) -> None:
+        self.answer = self.query.answer(self.answer.prepared, SHARP_DEPTH)
+
+    def relative(self, answer: Answer) -> Weight:
+        """Return the probability of an answer's further evidence, given this run's."""
+        return answer.weight.over(self.answer.weight)
+
+
+class MarginalLaw(OnDemand):
+    """A variable's posterior over the indices of its states."""
+
+    def __init__(self, solved: Solved, variable: int) -> None:
+        super().__init__(int(solved.query.model.sizes[variable]), solved.patience)
+        self._solved, self._variable = solved, variable
+
+    @property
+    def bulk(self) -> Bulk:
+        answer = self._solved.answer
+        return Bulk(answer.marginal(self._variable), answer.error)
+
+    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
+        variable = self._variable
+        answer = self._solved.query.with_more(
+            [(variable, window)], (variable,) if posterior else ()
+        )
+        if answer is None:
+            return None
+        probs = answer.marginal(variable)[window.first : window.stop] if posterior else np.zeros(0)
+        return Weighing(self._solved.relative(answer), probs, answer.error)

@@ -1,0 +1,1 @@
+"""Distributions on the integers, and sums of independent ones."""

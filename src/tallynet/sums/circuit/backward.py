@@ -1,0 +1,141 @@
+"""The backward pass: the derivative of the forward pass, which gives the leaves' posteriors.
+
+A row's gradient has the row's own window. It is scaled so that an entry's posterior is its value
+times its gradient, over 2**PEAK for plain floats.
+"""
+
+import numpy as np
+
+from tallynet.base.arrays import Floats, Record, Records
+from tallynet.base.jit import helper, kernel
+from tallynet.base.scalars import fill
+from tallynet.sums.circuit.convolution import (
+    LEFT,
+    RIGHT,
+    TARGET,
+    Scratch,
+    multiply_add,
+    set_view,
+)
+from tallynet.sums.circuit.layout import slot_of
+from tallynet.sums.circuit.structure import LOGS, PEAK, PRODUCT, TERM, Circuit, Layout, Rows
+
+
+@kernel
+def mark_wanted(nodes: Records) -> None:
+    """Mark each node above a wanted leaf as wanted."""
+    for node in nodes:
+        if node.kind == PRODUCT:
+            node.wanted = nodes[node.left].wanted | nodes[node.right].wanted
+
+
+@helper
+def _mask(header: Record, data: Floats, gradient: Floats, empty: float) -> bool:
+    """Clear a row's gradient where the row is empty, as it may overflow. Tell if any is left."""
+    values, slopes, left = data[header.data :], gradient[header.data :], 0
+    for i in range(header.size):
+        slopes[i] = empty if values[i] == empty else slopes[i]
+        left += slopes[i] != empty
+    return left > 0
+
+
+@helper
+def _read_leaf(
+    circuit: Circuit,
+    layout: Layout,
+    n: int,
+    row: int,
+    in_logs: bool,
+    rows: Rows,
+    gradient: Floats,
+    out: Floats,
+) -> None:
+    node, header, slot = circuit.nodes[n], rows.headers[row], slot_of(circuit.axes, n)
+    entry, gap = layout.links[row, 0], 1
+    if node.kind == TERM:
+        entry += (rows.windows[row, slot].start - node.origin) // node.step
+        gap = layout.spans[n, slot].step // node.step
+    values, slopes = rows.data[header.data :], gradient[header.data :]
+    for i in range(header.size):
+        if in_logs:
+            out[entry + i * gap] = np.exp2(values[i] + slopes[i])
+        else:
+            out[entry + i * gap] = values[i] * slopes[i]
+
+
+@kernel
+def backward(
+    circuit: Circuit,
+    layout: Layout,
+    mode: int,
+    rows: Rows,
+    gradient: Floats,
+    scratch: Scratch,
+    out: Floats,
+    start: int,
+    stop: int,
+) -> tuple[int, float]:
+    """Pass gradients down from node `start` to just above `stop`, and write leaves' posteriors.
+
+    `out` has the shape of the circuit's tables; with plain floats it is too large by 2**PEAK.
+    Returns the first node not done, and the error that the FFT added to the posteriors. It stops
+    early where `scratch.needed` is more than there is.
+    """
+    nodes, frames, spans, views = circuit.nodes, layout.frames, layout.spans, scratch.views
+    headers, windows, data = rows.headers, rows.windows, rows.data
+    empty, error = -np.inf if mode == LOGS else 0.0, 0.0
+    if start == len(nodes) - 1:
+        root = headers[-1].data
+        gradient[root] = -data[root] if mode == LOGS else 2.0**PEAK / data[root]
+    for n in range(start, stop, -1):
+        node, frame = nodes[n], frames[n]
+        if not node.wanted:
+            continue
+        if node.kind == PRODUCT:
+            for child in (node.left, node.right):
+                first = headers[frames[child].first_row]
+                last = headers[frames[child].first_row + frames[child].rows - 1]
+                if nodes[child].wanted:
+                    fill(gradient[first.data :], last.data + last.size - first.data, empty)
+        for slot in range(len(scratch.lattice)):
+            scratch.lattice[slot] = spans[n, slot].step
+        for row in range(frame.first_row, frame.first_row + frame.rows):
+            header = headers[row]
+            if not _mask(header, data, gradient, empty):
+                continue
+            if node.kind != PRODUCT:
+                _read_leaf(circuit, layout, n, row, mode == LOGS, rows, gradient, out)
+            for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
+                a = layout.links[row, 0] + layout.pairs[pair, 0]
+                b = layout.links[row, 1] + layout.pairs[pair, 1]
+                if headers[a].mass + headers[b].mass <= header.cutoff:
+                    continue
+                shift = headers[a].exponent + headers[b].exponent - header.exponent
+                for child, own, sibling, other in (
+                    (node.left, a, node.right, b),
+                    (node.right, b, node.left, a),
+                ):
+                    if not nodes[child].wanted:
+                        continue
+                    set_view(views[TARGET], windows[own], spans[child], False)
+                    set_view(views[LEFT], windows[row], spans[n], False)
+                    mirror = headers[other].data + set_view(
+                        views[RIGHT], windows[other], spans[sibling], True
+                    )
+                    into = headers[own]
+                    noise = multiply_add(
+                        gradient,
+                        into.data,
+                        gradient,
+                        header.data,
+                        data,
+                        mirror,
+                        shift,
+                        mode,
+                        scratch,
+                    )
+                    if noise > 0.0:
+                        error += noise * np.exp2(into.mass - into.exponent - PEAK)
+        if scratch.needed[0]:
+            return n, error
+    return stop, error

@@ -1,0 +1,217 @@
+"""Solve a circuit to a checked error, by the cheapest means that pass the check.
+
+The first try tilts, trims at 80 bits and uses the FFT. Where the evidence lies in a valley that
+one tilt cannot lift, the problem is cut into pieces at a variable that causes the valley. A piece
+with no such variable is run again with wider windows, and at last in logarithms.
+"""
+
+import heapq
+import logging
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tallynet.base.arrays import Floats, Ints
+from tallynet.base.weight import ZERO, Weight
+from tallynet.sums.circuit.backward import mark_wanted
+from tallynet.sums.circuit.layout import lay_out
+from tallynet.sums.circuit.passes import Run
+from tallynet.sums.circuit.structure import DIRECT, FFT, LOGS, SUPPORT, Circuit, Layout
+from tallynet.sums.circuit.tilt import Point, Tilter
+from tallynet.sums.precision import FAST_DEPTH, FULL_DEPTH, SHARP_DEPTH, UNDERFLOW
+
+_TOLERANCE, _NOISY_TOLERANCE = 1e-12, 1e-10
+_AFFORDABLE_PAIRS = 2e9
+_WORTHWHILE_CUT = 4.0  # bits by which a cut must lower the bound
+_MOST_PIECES = 20_000
+
+_log = logging.getLogger("tallynet")
+
+
+class Solution(NamedTuple):
+    """The answer to a circuit."""
+
+    weight: Weight  # the total over all assignments under which every sum closes
+    posterior: Floats  # for each entry of the wanted leaves' tables
+    error: float  # bounds the absolute error of posteriors, and the relative error of `weight`
+
+
+@dataclass(order=True)
+class _Piece:
+    """The assignments in which variable v has one of `count[v]` states from `first[v]`."""
+
+    priority: float  # minus the log of a bound on its weight
+    first: Ints = field(compare=False)
+    count: Ints = field(compare=False)
+    point: Point = field(compare=False)
+    mode: int = field(compare=False, default=FFT)
+    depth: float = field(compare=False, default=FAST_DEPTH)
+    try_cut: bool = field(compare=False, default=False)
+    in_doubt: bool = field(compare=False, default=False)  # whether it has any weight at all
+    possible: bool = field(compare=False, default=False)
+
+
+def solve(
+    circuit: Circuit, *, depth: float = FAST_DEPTH, limit: float | None = None
+) -> Solution | None:
+    """Return the circuit's weight and posteriors, or None if its weight is exactly zero.
+
+    Args:
+        circuit: The problem. Posteriors are found for its `wanted` leaves.
+        depth: Ask for windows this many bits deep and no FFT, where that is affordable, so that
+            small posteriors are proved too. `FULL_DEPTH` also turns the tilt off.
+        limit: The most bytes to use; by default, what is available.
+    """
+    mark_wanted(circuit.nodes)
+    return _Search(circuit, depth, limit).run()
+
+
+class _Search:
+    """Works through the pieces, heaviest bound first, and adds up their answers."""
+
+    def __init__(self, circuit: Circuit, depth: float, limit: float | None) -> None:
+        self._circuit, self._depth, self._limit = circuit, depth, limit
+        self._queue: list[_Piece] = []
+        self._made = 0
+        # Only one piece keeps its layout, so that memory does not grow with their number.
+        self._open: tuple[_Piece, Layout, Tilter] | None = None
+        self._weight, self._error = ZERO, -math.inf
+        self._posterior = np.zeros(0)
+
+    def run(self) -> Solution | None:
+        sizes, sums = self._circuit.sizes, self._circuit.axes.max(initial=-1) + 1
+        self._queue = self._pieces(np.zeros_like(sizes), sizes, np.zeros(sums))
+        while self._queue:
+            piece = heapq.heappop(self._queue)
+            if -piece.priority < self._weight.log2 - self._depth:
+                self._error = np.logaddexp2(self._error, -piece.priority)
+            elif not (piece.try_cut and self._cut(piece)):
+                self._attempt(piece)
+        if self._weight == ZERO:
+            return None
+        error = max(2.0 ** float(self._error - self._weight.log2), UNDERFLOW)
+        return Solution(self._weight, self._posterior, error)
+
+    def _pieces(self, first: Ints, count: Ints, tilt: Floats) -> list[_Piece]:
+        """Return the piece with these ranges, tilted, or nothing if it is plainly impossible."""
+        layout = lay_out(self._circuit, first, count, self._limit)
+        if layout is None:
+            return []
+        tilter = Tilter(self._circuit, layout)
+        untilted = self._depth == FULL_DEPTH and self._made == 0
+        point = tilter.at(tilt) if untilted else tilter.search(tilt)
+        if point.bound == -math.inf:
+            return []
+        piece = _Piece(-point.bound, first, count, point, try_cut=self._made > 0)
+        if self._depth > FAST_DEPTH:
+            depth = self._depth if untilted else min(self._depth, SHARP_DEPTH)
+            entries, pairs = tilter.forecast(point, depth)
+            if pairs <= _AFFORDABLE_PAIRS + 500 * entries:
+                piece.mode, piece.depth = DIRECT, depth
+        self._made += 1
+        self._open = piece, layout, tilter
+        return [piece]
+
+    def _reopen(self, piece: _Piece) -> tuple[Layout, Tilter]:
+        if self._open is None or self._open[0] is not piece:
+            layout = lay_out(self._circuit, piece.first, piece.count, self._limit)
+            assert layout is not None
+            self._open = piece, layout, Tilter(self._circuit, layout)
+        return self._open[1:]
+
+    def _cut(self, piece: _Piece) -> bool:
+        """Replace a piece by two with a tilt each, if that lowers its bound enough."""
+        piece.try_cut = False
+        found = self._reopen(piece)[1].dominant_variable(piece.point, piece.first, piece.count)
+        if found is None or self._made > _MOST_PIECES:
+            return False
+        variable, last = found
+        lower_count, upper_first, upper_count = (
+            piece.count.copy(),
+            piece.first.copy(),
+            piece.count.copy(),
+        )
+        lower_count[variable] = last + 1 - piece.first[variable]
+        upper_first[variable] = last + 1
+        upper_count[variable] -= lower_count[variable]
+        halves = self._pieces(piece.first, lower_count, piece.point.tilt)
+        halves += self._pieces(upper_first, upper_count, piece.point.tilt)
+        if any(half.point.bound > piece.point.bound - _WORTHWHILE_CUT for half in halves):
+            return False
+        for half in halves:
+            heapq.heappush(self._queue, half)
+        return True
+
+    def _attempt(self, piece: _Piece) -> None:
+        """Run a piece. Add its answer if it passes the check, or else queue a better try."""
+        if piece.in_doubt and piece.depth >= SHARP_DEPTH:
+            if not self._is_possible(piece):
+                return
+            piece.possible = True
+        layout, tilter = self._reopen(piece)
+        entries, _ = tilter.forecast(piece.point, piece.depth)
+        _log.info("Convolving about %s partial sums", f"{entries:,.0f}")
+        run = Run(
+            self._circuit,
+            layout,
+            piece.point.tilt,
+            piece.mode,
+            piece.depth,
+            entries=1.1 * entries + 256,
+            limit=self._limit,
+        )
+        total, error = self._weight.plus(run.weight), run.error
+        # Noise is spread over all entries, so many noisy rows may add up to more than one may.
+        tolerance = min(_TOLERANCE * max(1, run.noisy_rows / 4), _NOISY_TOLERANCE)
+        allowed = total.log2 + math.log2(tolerance)
+        if error <= allowed and run.weight != ZERO and self._circuit.nodes[-1]["wanted"]:
+            posterior, noise = run.posterior(
+                DIRECT if piece.mode == FFT and not run.noisy_rows else piece.mode
+            )
+            if noise:
+                error = np.logaddexp2(error, run.weight.log2 + math.log2(noise))
+                allowed = total.log2 + math.log2(_NOISY_TOLERANCE)
+            if error <= allowed:
+                self._mix_in(posterior, run.weight, total)
+        if error <= allowed:
+            self._weight, self._error = total, np.logaddexp2(self._error, error)
+            return
+        piece.priority = max(piece.priority, -np.logaddexp2(run.weight.log2, error))
+        piece.in_doubt = run.weight == ZERO and not piece.possible
+        self._escalate(piece, shortfall=error - allowed)
+        heapq.heappush(self._queue, piece)
+
+    def _mix_in(self, posterior: Floats, weight: Weight, total: Weight) -> None:
+        if self._weight != ZERO:
+            posterior *= 2 ** weight.over(total).log2
+            posterior += self._posterior * 2 ** self._weight.over(total).log2
+        self._posterior = posterior
+
+    def _escalate(self, piece: _Piece, shortfall: float) -> None:
+        """Choose the next try for a piece whose error was `shortfall` bits too large."""
+        piece.try_cut = self._made == 1
+        if piece.mode == FFT:
+            piece.mode = DIRECT
+            piece.depth = FAST_DEPTH + 20 if shortfall < 20 else 2 * FAST_DEPTH
+        elif piece.mode == DIRECT and piece.depth < SHARP_DEPTH:
+            piece.depth = SHARP_DEPTH
+        else:
+            piece.mode, piece.depth = LOGS, 4 * piece.depth
+
+    def _is_possible(self, piece: _Piece) -> bool:
+        """Decide exactly whether any assignment in the piece has positive weight."""
+        layout, tilter = self._reopen(piece)
+        tables = np.where(self._circuit.tables > -np.inf, 0.0, -np.inf)
+        entries, _ = tilter.forecast(piece.point, 1e30)
+        run = Run(
+            self._circuit._replace(tables=tables),
+            layout,
+            0 * piece.point.tilt,
+            SUPPORT,
+            SHARP_DEPTH,
+            entries=entries + 256,
+            limit=self._limit,
+        )
+        return run.weight != ZERO

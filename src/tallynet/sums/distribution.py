@@ -1,0 +1,177 @@
+"""The methods of a distribution over numbers, under the names that scipy.stats gives them."""
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tallynet.base.arrays import Floats, Ints
+from tallynet.base.errors import ModelError
+from tallynet.base.tabular import Tabular
+from tallynet.sums.laws import Law
+from tallynet.sums.precision import FLOAT_FLOOR
+
+_LN2 = math.log(2)
+# Lets a quantile at an exact tie, such as a die's median, survive rounding.
+_TIE = 1e-12
+
+
+class Distribution(Tabular):
+    """A distribution over ordered values. Every method takes a number or an array of them.
+
+    Each probability is right relative to its own size, however far out in a tail it lies.
+    """
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def law(self) -> Law:
+        """The distribution of the values' indices."""
+
+    @abstractmethod
+    def _values_at(self, ranks: Ints) -> Any:
+        """Return the values of these ranks, where rank 0 is the lowest value."""
+
+    @abstractmethod
+    def _rank_of(self, values: ArrayLike) -> tuple[Ints, Any]:
+        """Return the rank of the highest value at or below each, or -1, and whether it is equal."""
+
+    @property
+    def _descending(self) -> bool:
+        """Whether the law's indices run from the highest value down."""
+        return False
+
+    def pmf(self, k: ArrayLike) -> Any:
+        """Return P(X = k)."""
+        ranks, equal = self._rank_of(k)
+        probs = np.zeros(ranks.shape)
+        probs[equal] = self.law.masses(self._index(ranks[equal]))
+        return probs[()]
+
+    def logpmf(self, k: ArrayLike) -> Any:
+        """Return ln P(X = k), which is -inf only for an impossible value."""
+        ranks, equal = self._rank_of(k)
+        logs = np.full(ranks.shape, -np.inf)
+        logs[equal] = self.law.log_masses(self._index(ranks[equal]))
+        return logs[()] * _LN2
+
+    def cdf(self, k: ArrayLike) -> Any:
+        """Return P(X <= k)."""
+        return np.exp2(self._log2_tail(k, upper=False, floor=FLOAT_FLOOR))
+
+    def logcdf(self, k: ArrayLike) -> Any:
+        """Return ln P(X <= k)."""
+        return self._log2_tail(k, upper=False) * _LN2
+
+    def sf(self, k: ArrayLike) -> Any:
+        """Return P(X > k)."""
+        return np.exp2(self._log2_tail(k, upper=True, floor=FLOAT_FLOOR))
+
+    def logsf(self, k: ArrayLike) -> Any:
+        """Return ln P(X > k)."""
+        return self._log2_tail(k, upper=True) * _LN2
+
+    def ppf(self, q: ArrayLike) -> Any:
+        """Return the least possible value k with P(X <= k) >= q."""
+        return self._quantiles(q, upper=False)
+
+    def isf(self, q: ArrayLike) -> Any:
+        """Return the least possible value k with P(X > k) <= q."""
+        return self._quantiles(q, upper=True)
+
+    def median(self) -> Any:
+        """Return `ppf(0.5)`."""
+        return self.ppf(0.5)
+
+    def support(self) -> tuple[Any, Any]:
+        """Return the lowest and the highest possible value."""
+        low, high = self.ppf([0, 1]).tolist()
+        return low, high
+
+    def mean(self) -> float:
+        """Return the expected value."""
+        probs, origin, distances = self._centred()
+        return float(origin + probs @ distances)
+
+    def var(self) -> float:
+        """Return the variance."""
+        probs, _, distances = self._centred()
+        return float(probs @ (distances - probs @ distances) ** 2)
+
+    def std(self) -> float:
+        """Return the standard deviation."""
+        return math.sqrt(self.var())
+
+    def entropy(self) -> float:
+        """Return the entropy, in nats."""
+        probs = self.law.bulk.probs
+        return float(-probs[probs > 0] @ np.log(probs[probs > 0]))
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> Any:
+        """Draw values. `random_state` is a seed or a NumPy generator."""
+        cumulative = np.cumsum(self.law.bulk.probs)
+        draws = np.random.default_rng(random_state).random(size) * cumulative[-1]
+        return self._values_at(
+            self._index(np.asarray(np.searchsorted(cumulative, draws, side="right")))
+        )
+
+    def _index(self, ranks: Any) -> Any:
+        """Turn ranks into the law's indices, or back."""
+        return self.law.count - 1 - ranks if self._descending else ranks
+
+    def _centred(self) -> tuple[Floats, float, Floats]:
+        """Return the bulk, its likeliest value, and each value's distance from that."""
+        probs = self.law.bulk.probs
+        values = self._values_at(self._index(np.arange(len(probs))))
+        if values.dtype.kind not in "biuf":
+            raise ModelError("A mean or a variance needs states that are numbers.")
+        values = values.astype(np.float64)
+        mode = values[probs.argmax()]
+        return probs, mode, values - mode
+
+    def _log2_tail(self, k: ArrayLike, upper: bool, floor: float = -np.inf) -> Any:
+        ranks, _ = self._rank_of(k)
+        below, above = ranks < 0, ranks >= self.law.count - 1
+        logs = np.where(below if upper else above, 0.0, -np.inf)
+        inside = ~(below | above)
+        indices = self._index(ranks[inside] + upper)
+        if len(indices):
+            logs[inside] = np.minimum(
+                self.law.log_tails(indices, upper != self._descending, floor), 0
+            )
+        return logs[()]
+
+    def _quantiles(self, q: ArrayLike, upper: bool) -> Any:
+        levels = np.asarray(q, np.float64)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise ModelError(f"A quantile's level must be from 0 to 1, not {q!r:.80}.")
+        # Each level is found in the tail that is small there, where it has its full precision.
+        in_upper = (levels > 0.5) != upper
+        tails = np.minimum(levels, 1 - levels) * np.where(in_upper, 1 + _TIE, 1 - _TIE)
+        indices = np.empty(levels.shape, np.int64)
+        for side in (False, True):
+            chosen = in_upper == side
+            if chosen.any():
+                indices[chosen] = self.law.tail_edges(tails[chosen], side != self._descending)
+        return self._values_at(self._index(indices))
+
+
+def as_numbers(values: ArrayLike) -> Floats:
+    """Convert the values that a distribution is asked about."""
+    try:
+        numbers = np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        numbers = np.array(np.nan)
+    if np.isnan(numbers).any():
+        raise ModelError(f"The values of this distribution are numbers, not {values!r:.80}.")
+    return numbers
+
+
+def lattice_ranks(values: ArrayLike, start: int, step: int, count: int) -> tuple[Ints, Any]:
+    """Do `Distribution._rank_of` for the values `start + step * i`, with i below `count`."""
+    distances = as_numbers(values) - start
+    ranks = np.clip(np.floor(distances / step), -1, count - 1)
+    return np.asarray(ranks, np.int64), (ranks >= 0) & (ranks * step == distances)

@@ -1,0 +1,249 @@
+"""Turn runs of independent terms into the sum trees of a circuit, and read their posteriors back.
+
+A *run* is a set of terms of one sum that are independent given the same context. Short terms
+are first multiplied out in *bundles*, so that the circuit has few nodes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tallynet.base.arrays import Floats, Ints, Record, Records, log2, record_type
+from tallynet.base.heap import pop, push
+from tallynet.base.jit import helper, kernel
+from tallynet.base.memory import COARSER_UNIT, require_memory
+from tallynet.base.scalars import fill
+from tallynet.sums.circuit.structure import TERM, new_nodes
+
+_WIDEST_BUNDLE = 64
+_PITCH = _WIDEST_BUNDLE + 32  # room to round every loop up to whole vectors
+
+_LEAST_IN_BUNDLE = 2.0**-900
+# Stands for each positive weight of a term that is kept in logs. It is too small to be bundled.
+PLACEHOLDER = 2.0**-950
+
+_BUNDLE = record_type("first count run step width table")
+
+
+class Terms(NamedTuple):
+    """Terms, in order of their runs. State s of term t lies at `scale[t] * values[first_value[t] + s]`.
+
+    No positive weight may be under `precision.SMALLEST_PLAIN`.
+    """
+
+    weights: Floats  # term t's table starts at `table[t]`, and has a row for each context
+    values: Ints
+    table: Ints
+    size: Ints
+    first_value: Ints
+    scale: Ints
+    run_start: Ints  # [run]: its first term; then the number of terms
+    contexts: Ints  # [run]
+
+
+class Forest:
+    """One sum tree for each run. Terms of equal scale should be next to each other.
+
+    Attributes:
+        nodes: The circuit's nodes, without scopes. Leaf i has variable i and comes at index i.
+        runs: The run of each node.
+        roots: The top node of each run.
+        sizes: The number of states of each leaf's variable.
+        tables: The leaves' log weights.
+        origins: For each run, the total that its position 0 stands for.
+    """
+
+    def __init__(self, terms: Terms) -> None:
+        self._terms, self._lows = terms, np.empty(len(terms.size), np.int64)
+        self.origins = np.zeros(len(terms.contexts), np.int64)
+        bundles = np.empty(len(terms.size), _BUNDLE)
+        count, entries = _form_bundles(terms, self._lows, bundles, self.origins)
+        self._bundles = bundles = bundles[:count]
+        require_memory(32 * entries, f"Laying out {entries:.3g} values of terms", COARSER_UNIT)
+        self.sizes = bundles["width"].copy()
+        self._products = np.empty(int(entries))
+        self._scratch = np.empty((_WIDEST_BUNDLE + 3) * _PITCH + 3 * self.sizes.max(initial=0))
+        _multiply(terms, self._lows, bundles, self._scratch, self._products)
+        self.tables = log2(self._products)
+
+        self.nodes = new_nodes(2 * count - len(terms.contexts))
+        leaves = self.nodes[:count]
+        leaves["kind"], leaves["variable"] = TERM, np.arange(count)
+        leaves["table"], leaves["step"] = bundles["table"], bundles["step"]
+        self.runs = np.empty(len(self.nodes), np.int64)
+        self.roots = np.empty(len(terms.contexts), np.int64)
+        heaps = np.empty((2, count)), np.empty((2, count), np.int64)
+        _grow_trees(bundles, *heaps, self.nodes, self.runs, self.roots)
+
+    def set_logs(self, term: int, logs: Floats) -> None:
+        """Replace a term's placeholders by log weights, given in the order of their positions."""
+        bundle = self._bundles[np.searchsorted(self._bundles["first"], term)]
+        table = self.tables[bundle["table"] :][: bundle["width"]]
+        table[table > -np.inf] = logs[logs > -np.inf]
+
+    def write_posteriors(self, leaf_posteriors: Floats, out: Floats) -> None:
+        """Write each term's posterior over (context, state) to `out`, at its table's place."""
+        _divide(self._terms, self._lows, self._bundles, self._scratch, leaf_posteriors, out)
+
+
+@helper
+def _gcd(a: int, b: int) -> int:
+    return b if a in (0, b) else a if b == 0 else math.gcd(a, b)
+
+
+@helper
+def _measure(terms: Terms, t: int, contexts: int) -> tuple[int, int, int, float, float]:
+    """Return a term's lowest position, span and step, its least positive weight and its total."""
+    table, size, values = (
+        terms.weights[terms.table[t] :],
+        terms.size[t],
+        terms.values[terms.first_value[t] :],
+    )
+    low, high, step, least, total = 0, -1, 0, 1.0, 0.0
+    for state in range(size):
+        most = 0.0
+        for context in range(contexts):
+            weight = table[context * size + state]
+            most = max(most, weight)
+            least = min(least, weight if weight > 0.0 else 1.0)
+        if most > 0.0:
+            position = terms.scale[t] * values[state]
+            if low > high:
+                low = high = position
+            if step != 1:
+                step = _gcd(step, abs(position - low))
+            low, high, total = min(low, position), max(high, position), total + most
+    return low, max(high - low, 0), step, least if total else 0.0, max(total, 1.0)
+
+
+@kernel
+def _form_bundles(terms: Terms, lows: Ints, bundles: Records, origins: Ints) -> tuple[int, float]:
+    """Group neighbours while their product is short and safely within the range of floats."""
+    count, entries = 0, 0.0
+    for run in range(len(terms.contexts)):
+        span, step, least, most, members = 0, 0, 1.0, 1.0, 0
+        for t in range(terms.run_start[run], terms.run_start[run + 1]):
+            lows[t], own_span, own_step, own_least, own_most = _measure(
+                terms, t, terms.contexts[run]
+            )
+            origins[run] += lows[t]
+            span, step = span + own_span, _gcd(step, own_step)
+            least, most = least * own_least, most * own_most
+            short = 0 < members < _WIDEST_BUNDLE and span < _WIDEST_BUNDLE * max(step, 1)
+            if not (short and least > _LEAST_IN_BUNDLE and most < 2.0**100):
+                span, step, least, most, members = own_span, own_step, own_least, own_most, 0
+                bundles[count].first, bundles[count].run = t, run
+                count += 1
+            members += 1
+            bundle = bundles[count - 1]
+            bundle.count, bundle.step, bundle.width = members, max(step, 1), span
+    for bundle in bundles[:count]:
+        bundle.width, bundle.table = bundle.width // bundle.step + 1, entries
+        entries += float(bundle.width) * terms.contexts[bundle.run]
+    return count, entries
+
+
+@helper
+def _place(terms: Terms, lows: Ints, t: int, state: int, per_step: float) -> int:
+    """Return how many of its bundle's steps a state lies above its term's lowest position."""
+    return int(
+        (terms.scale[t] * terms.values[terms.first_value[t] + state] - lows[t]) * per_step + 0.5
+    )
+
+
+@helper
+def _expand(terms: Terms, lows: Ints, bundle: Record, context: int, prefixes: Floats) -> None:
+    """Multiply out a bundle. The product of its first k terms is kept from `k * _PITCH`."""
+    fill(prefixes, bundle.count * _PITCH + bundle.width + 32, 0.0)
+    prefixes[0], length, per_step = 1.0, 1, 1.0 / bundle.step
+    for k in range(bundle.count):
+        t, old, reach = bundle.first + k, prefixes[k * _PITCH :], 0
+        table = terms.weights[terms.table[t] + context * terms.size[t] :]
+        for state in range(terms.size[t]):
+            weight = table[state]
+            if weight > 0.0:
+                place = _place(terms, lows, t, state, per_step)
+                new, reach = old[_PITCH + place :], max(reach, place)
+                if k == 0:
+                    new[0] += weight
+                else:
+                    for j in range((length + 31) & -32):
+                        new[j] += weight * old[j]
+        length += reach
+
+
+@kernel
+def _multiply(
+    terms: Terms, lows: Ints, bundles: Records, scratch: Floats, products: Floats
+) -> None:
+    for bundle in bundles:
+        for context in range(terms.contexts[bundle.run]):
+            _expand(terms, lows, bundle, context, scratch)
+            product = scratch[bundle.count * _PITCH :]
+            into = products[bundle.table + context * bundle.width :]
+            for j in range(bundle.width):
+                into[j] = product[j]
+
+
+@kernel
+def _divide(
+    terms: Terms, lows: Ints, bundles: Records, scratch: Floats, posteriors: Floats, out: Floats
+) -> None:
+    """Run each bundle backwards, from the posterior of its total to those of its terms."""
+    for bundle in bundles:
+        per_step, room = 1.0 / bundle.step, bundle.width + _PITCH
+        for context in range(terms.contexts[bundle.run]):
+            posterior = posteriors[bundle.table + context * bundle.width :]
+            _expand(terms, lows, bundle, context, scratch)
+            product = scratch[bundle.count * _PITCH :]
+            gradient, below = product[bundle.width + 32 :], product[bundle.width + 32 + room :]
+            fill(gradient, 2 * room, 0.0)
+            for j in range(bundle.width):
+                gradient[j] = posterior[j] / product[j] if product[j] > 0.0 else 0.0
+            for k in range(bundle.count - 1, -1, -1):
+                t, prefix = bundle.first + k, scratch[k * _PITCH :]
+                row, length = terms.table[t] + context * terms.size[t], _WIDEST_BUNDLE if k else 1
+                fill(below, length, 0.0)
+                for state in range(terms.size[t]):
+                    weight, total = terms.weights[row + state], 0.0
+                    if weight > 0.0:
+                        above = gradient[_place(terms, lows, t, state, per_step) :]
+                        for j in range(length):
+                            total += prefix[j] * above[j]
+                            below[j] += weight * above[j]
+                    out[row + state] = weight * total
+                gradient, below = below, gradient
+
+
+@helper
+def _join_lightest(
+    keys: Floats, items: Ints, size: int, nodes: Records, runs: Ints, made: int
+) -> int:
+    """Join a heap's two lightest trees until one is left, as in Huffman's code."""
+    while size > 1:
+        first, nodes[made].left, size = pop(keys, items, size)
+        second, nodes[made].right, size = pop(keys, items, size)
+        runs[made] = runs[nodes[made].left]
+        size = push(keys, items, size, first + second, made)
+        made += 1
+    return made
+
+
+@kernel
+def _grow_trees(
+    bundles: Records, keys: Floats, items: Ints, nodes: Records, runs: Ints, roots: Ints
+) -> None:
+    """Join bundles of one step first, which keeps their rows short, and then those trees."""
+    made, alike, groups = len(bundles), 0, 0
+    for i in range(len(bundles)):
+        bundle = bundles[i]
+        runs[i] = bundle.run
+        alike = push(keys[0], items[0], alike, (float(bundle.width) * bundle.step) ** 2, i)
+        ends_run = i + 1 == len(bundles) or bundles[i + 1].run != bundle.run
+        if ends_run or bundles[i + 1].step != bundle.step:
+            made, alike = _join_lightest(keys[0], items[0], alike, nodes, runs, made), 0
+            groups = push(keys[1], items[1], groups, keys[0, 0], items[0, 0])
+        if ends_run:
+            made, groups = _join_lightest(keys[1], items[1], groups, nodes, runs, made), 0
+            roots[bundle.run] = items[1, 0]

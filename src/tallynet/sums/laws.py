@@ -1,0 +1,157 @@
+"""Distributions over the indices 0 to count - 1, with every probability right relative to its size.
+
+A `Law` is what lies behind a PMF or a network's marginal. Logarithms are to base 2.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tallynet.base.arrays import Floats, Ints, frozen, log2
+from tallynet.base.memory import COARSER_UNIT, require_memory
+from tallynet.sums.likelihood import Window
+from tallynet.sums.precision import FLOAT_FLOOR, SMALLEST_PLAIN
+
+
+class Bulk(NamedTuple):
+    """Probabilities, and a bound on the absolute error of any sum of them."""
+
+    probs: Floats
+    error: float
+
+
+class Law(ABC):
+    """A distribution over the indices below `count`.
+
+    Where a method takes a `floor`, it may return -inf for any log below that.
+    """
+
+    count: int
+
+    @property
+    @abstractmethod
+    def bulk(self) -> Bulk:
+        """All probabilities, to a small absolute error."""
+
+    @abstractmethod
+    def log_masses(self, indices: Ints, floor: float = -np.inf) -> Floats:
+        """Return the log probability of each index."""
+
+    @abstractmethod
+    def log_tails(self, indices: Ints, upper: bool, floor: float = -np.inf) -> Floats:
+        """Return the log probability of each index and all above it, or all below it."""
+
+    @abstractmethod
+    def log_weight(self, window: Window) -> float:
+        """Return the log of a likelihood's expected value."""
+
+    @abstractmethod
+    def given(self, window: Window) -> "Law | None":
+        """Return the law under a likelihood, or None if that has probability 0."""
+
+    def tabulated(self) -> "Tabulated":
+        """Return the same law with every value written out."""
+        return Tabulated.from_logs(self.log_masses(np.arange(self.count)))
+
+    def masses(self, indices: Ints) -> Floats:
+        """Return the probability of each index."""
+        return np.exp2(self.log_masses(indices, FLOAT_FLOOR))
+
+    def tail_edges(self, levels: Floats, upper: bool) -> Ints:
+        """For each level, return the outermost index whose upper or lower tail is above it."""
+        probs, error = self.bulk
+        tails = np.cumsum(probs[::-1] if upper else probs)
+        # The bulk brackets each answer, and on-demand tails bisect what it leaves open.
+        high = np.minimum(np.searchsorted(tails, levels + error, side="right"), self.count - 1)
+        low = np.minimum(np.searchsorted(tails, levels - error, side="right"), high)
+        probe = low.copy()
+        while (unsettled := np.flatnonzero(low < high)).size:
+            tried = probe[unsettled]
+            logs = self.log_tails(self.count - 1 - tried if upper else tried, upper)
+            above = logs > log2(levels[unsettled])
+            high[unsettled[above]], low[unsettled[~above]] = tried[above], tried[~above] + 1
+            probe = (low + high) // 2
+        return self.count - 1 - high if upper else high
+
+
+def running(operation: np.ufunc, values: Floats, upper: bool) -> Floats:
+    """Accumulate from the first value up, or from the last down."""
+    result: Floats = (
+        operation.accumulate(values[::-1])[::-1] if upper else operation.accumulate(values)
+    )
+    return result
+
+
+class Tabulated(Law):
+    """A law with every value written out.
+
+    Attributes:
+        probs: The probabilities.
+        wide: Whether some are positive but too small for safe use as plain floats.
+    """
+
+    def __init__(self, probs: Floats, logs: Floats | None = None) -> None:
+        self.probs, self.count, self.wide = frozen(probs), len(probs), logs is not None
+        if logs is not None:
+            self.logs = logs
+
+    @classmethod
+    def from_weights(cls, weights: Floats) -> "Tabulated":
+        """Normalise weights, of which some must be positive."""
+        probs = weights / weights.max()
+        probs /= probs.sum()
+        if ((probs < SMALLEST_PLAIN) & (weights > 0)).any():
+            return cls.from_logs(log2(weights))
+        return cls(probs)
+
+    @classmethod
+    def from_logs(cls, logs: Floats) -> "Tabulated":
+        """Normalise log weights, of which some must be finite."""
+        logs = logs - logs.max()
+        probs = np.exp2(logs)
+        total = probs.sum()
+        probs /= total
+        wide = ((probs < SMALLEST_PLAIN) & (logs > -np.inf)).any()
+        return cls(probs, logs - np.log2(total) if wide else None)
+
+    @cached_property
+    def logs(self) -> Floats:
+        """The log of each probability."""
+        return log2(self.probs)
+
+    @property
+    def bulk(self) -> Bulk:
+        return Bulk(self.probs, SMALLEST_PLAIN if self.wide else 0.0)
+
+    def masses(self, indices: Ints) -> Floats:
+        return self.probs[indices]
+
+    def log_masses(self, indices: Ints, floor: float = -np.inf) -> Floats:
+        return self.logs[indices]
+
+    def log_tails(self, indices: Ints, upper: bool, floor: float = -np.inf) -> Floats:
+        if self.wide:
+            return running(np.logaddexp2, self.logs, upper)[indices]
+        return log2(running(np.add, self.probs, upper)[indices])
+
+    def log_weight(self, window: Window) -> float:
+        return float(np.logaddexp2.reduce(Window(0, self.logs).times(window).logs))
+
+    def given(self, window: Window) -> "Tabulated | None":
+        logs = self.logs + window.spread(self.count)
+        return Tabulated.from_logs(logs) if logs.max() > -np.inf else None
+
+    def tabulated(self) -> "Tabulated":
+        return self
+
+
+def padded(probs: Floats, first: int, count: int) -> Floats:
+    """Return `count` zeros, with `probs` in place from index `first`."""
+    if len(probs) == count:
+        return probs
+    require_memory(8 * count, f"An array of {count:,} probabilities", COARSER_UNIT)
+    whole = np.zeros(count)
+    whole[first : first + len(probs)] = probs
+    return frozen(whole)

@@ -1,0 +1,197 @@
+"""Laws whose bulk comes from one pass, and whose smallest values are computed when asked for."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tallynet.base.arrays import Flags, Floats, Ints, log2
+from tallynet.base.weight import Weight
+from tallynet.sums.laws import Bulk, Law, padded, running
+from tallynet.sums.likelihood import Window, flat_window
+from tallynet.sums.precision import PROOF, unproved
+
+_FEW = 3  # values that are quicker to ask for singly
+
+
+class Weighing(NamedTuple):
+    """A law under a likelihood."""
+
+    weight: Weight  # the likelihood's expected value
+    posterior: Floats  # on the likelihood's window, if asked for
+    error: float
+
+
+class Patience:
+    """Counts the values that a pass left unproved, and redoes it more sharply once that pays."""
+
+    def __init__(self, sharpen: Callable[[], None] | None = None) -> None:
+        self._sharpen, self.missed = sharpen, 0
+
+    def sharpened_for(self, missed: int, error: float) -> bool:
+        """Note more unproved values, and tell whether that caused a sharper pass."""
+        self.missed += missed
+        if self._sharpen is None or not missed or self.missed <= _FEW or error < 1e-140:
+            return False
+        sharpen, self._sharpen = self._sharpen, None
+        sharpen()
+        return True
+
+
+class OnDemand(Law):
+    """A law that can find the probability of any likelihood, and so of any value or tail."""
+
+    lazy = False  # whether `bulk` is a cached property, and dearer than a few single queries
+
+    def __init__(self, count: int, patience: Patience | None = None) -> None:
+        self.count, self._patience = count, patience or Patience()
+        self._range_logs: dict[tuple[int, int], float] = {}
+
+    @abstractmethod
+    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
+        """Apply a likelihood, or return None if it has probability 0."""
+
+    def log_weight(self, window: Window) -> float:
+        weighing = self.weigh(window, posterior=False) if len(window.logs) else None
+        return -np.inf if weighing is None else weighing.weight.log2
+
+    def given(self, window: Window) -> Law | None:
+        weighing = self.weigh(window, posterior=False) if len(window.logs) else None
+        return weighing and Conditioned(self, window, weighing.weight)
+
+    def log_masses(self, indices: Ints, floor: float = -np.inf) -> Floats:
+        logs, doubtful = self._from_bulk(indices, None, floor)
+        if doubtful.any():
+            pending, where = np.unique(indices[doubtful], return_inverse=True)
+            logs[doubtful] = self._peel(pending, floor)[where]
+        return logs
+
+    def log_tails(self, indices: Ints, upper: bool, floor: float = -np.inf) -> Floats:
+        logs, doubtful = self._from_bulk(indices, upper, floor)
+        if not doubtful.any():
+            return logs
+
+        def tail(index: int) -> float:
+            return self._range_log(index, self.count) if upper else self._range_log(0, index + 1)
+
+        pending = indices[doubtful]
+        first, last = int(pending.min()), int(pending.max())
+        if len(pending) <= _FEW or last - first > 1000 * len(pending):
+            logs[doubtful] = [tail(index) for index in pending.tolist()]
+        else:
+            masses = self.log_masses(np.arange(first, last + 1), floor)
+            masses[-1 if upper else 0] = tail(last if upper else first)
+            logs[doubtful] = running(np.logaddexp2, masses, upper)[pending - first]
+        return logs
+
+    def _from_bulk(self, indices: Ints, upper: bool | None, floor: float) -> tuple[Floats, Flags]:
+        """Return the logs of masses, or of tails, as the bulk has them, and which are unproved."""
+        if (
+            self.lazy
+            and "bulk" not in vars(self)
+            and self.count > 10**4
+            and len(indices) + len(self._range_logs) <= _FEW
+        ):
+            return np.empty(len(indices)), np.ones(len(indices), np.bool_)
+        while True:
+            probs, error = self.bulk
+            values = (probs if upper is None else running(np.add, probs, upper))[indices]
+            doubtful = unproved(values, error, floor)
+            if not self._patience.sharpened_for(int(doubtful.sum()), error):
+                return log2(values), doubtful
+
+    def _range_log(self, first: int, stop: int) -> float:
+        if (first, stop) not in self._range_logs:
+            self._range_logs[first, stop] = self.log_weight(flat_window(first, stop))
+        return self._range_logs[first, stop]
+
+    def _peel(self, indices: Ints, floor: float) -> Floats:
+        """Find the log masses of sorted indices, many at a time.
+
+        Each round conditions on the indices still open, which proves the likeliest of them. They
+        are weighted to undo the slope last seen, so that a round reaches far down a steep tail.
+        """
+        logs, pending, slope = np.full(len(indices), -np.inf), np.arange(len(indices)), 0.0
+        while len(pending) > 2:
+            places = indices[pending] - indices[pending[0]]
+            window = flat_window(int(indices[pending[0]]), int(indices[pending[-1]]) + 1, -np.inf)
+            lift = -slope * (places if slope < 0 else places - places[-1])
+            window.logs[places] = lift
+            weighing = self.weigh(window, posterior=True)
+            if weighing is None:
+                return logs
+            probs, error = weighing.posterior[places], weighing.error
+            found = log2(probs + error) + weighing.weight.log2 - lift
+            proved = probs >= PROOF * error
+            if not proved.any():
+                top = int(probs.argmax())
+                proved[top], found[top] = True, self._single_log(indices[pending[top]])
+            logs[pending[proved]] = found[proved]
+            still_open = ~proved & (found > floor)
+            slope = _slope_towards(places, found, proved, still_open)
+            pending = pending[still_open]
+        logs[pending] = [self._single_log(index) for index in indices[pending]]
+        return logs
+
+    def _single_log(self, index: np.int64) -> float:
+        return self._range_log(int(index), int(index) + 1)
+
+
+def _slope_towards(places: Ints, logs: Floats, proved: Flags, still_open: Flags) -> float:
+    """Return the slope of the proved logs at their end that has more open places beyond it."""
+    known = np.flatnonzero(proved)
+    if len(known) < 2:
+        return 0.0
+    reach = max(len(known) // 16, 1)
+    upwards = still_open[known[-1] :].sum() >= still_open[: known[0]].sum()
+    a, b = known[[-1 - reach, -1]] if upwards else known[[0, reach]]
+    # Few bits, so that slope times place is exact.
+    return float(np.float16(np.clip((logs[b] - logs[a]) / (places[b] - places[a]), -6e4, 6e4)))
+
+
+class Conditioned(OnDemand):
+    """Another law under a likelihood, whose expected value is `weight`."""
+
+    def __init__(self, base: OnDemand, window: Window, weight: Weight) -> None:
+        super().__init__(base.count)
+        self._base, self._window, self._weight = base, window, weight
+
+    @cached_property
+    def bulk(self) -> Bulk:
+        weighing = self._base.weigh(self._window, posterior=True)
+        assert weighing is not None
+        return Bulk(padded(weighing.posterior, self._window.first, self.count), weighing.error)
+
+    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
+        both = window.times(self._window)
+        weighing = self._base.weigh(both, posterior=posterior) if len(both.logs) else None
+        if weighing is None:
+            return None
+        probs = weighing.posterior
+        if posterior:
+            probs = padded(probs, both.first - window.first, len(window.logs))
+        return Weighing(weighing.weight.over(self._weight), probs, weighing.error)
+
+
+class Reordered(OnDemand):
+    """Another law, whose index `order[i]` becomes index i."""
+
+    def __init__(self, base: OnDemand, order: Ints) -> None:
+        super().__init__(base.count)
+        self._base, self._order = base, order
+
+    @property
+    def bulk(self) -> Bulk:
+        probs, error = self._base.bulk
+        return Bulk(probs[self._order], error)
+
+    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
+        logs = window.spread(self.count)[np.argsort(self._order)]
+        weighing = self._base.weigh(Window(0, logs), posterior=posterior)
+        if weighing is None or not posterior:
+            return weighing
+        return weighing._replace(
+            posterior=weighing.posterior[self._order[window.first : window.stop]]
+        )

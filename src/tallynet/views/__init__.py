@@ -1,0 +1,1 @@
+"""Results as text for people, as CSV and as JSON. No mathematics."""

@@ -1,0 +1,52 @@
+"""Posteriors and totals, for people."""
+
+from collections.abc import Iterator
+
+from tallynet.queries.joint import Joint
+from tallynet.queries.marginal import Marginal
+from tallynet.queries.posterior import Posterior
+from tallynet.sums.distribution import Distribution
+from tallynet.views.text import bar, probability, table
+
+_MOST_TOTALS = 24  # listed one by one; a wider sum is summarised
+_LEVELS = {
+    "median": 0.5,
+    "90% quantile": 0.1,
+    "99% quantile": 0.01,
+    "99.9% quantile": 1e-3,
+    "99.9999% quantile": 1e-6,
+}
+
+
+def summary(total: Distribution) -> list[tuple[str, str]]:
+    """Describe a distribution that is too wide to list."""
+    rows = [("mean", f"{total.mean():.10g}"), ("std", f"{total.std():.10g}")]
+    quantiles = total.isf(list(_LEVELS.values()))
+    return rows + [(label, str(value)) for label, value in zip(_LEVELS, quantiles, strict=True)]
+
+
+def evidence_line(log_evidence: float) -> str:
+    """State the probability of the evidence."""
+    return f"P(evidence) = {probability(log_evidence)}  (natural log {log_evidence:.10g})\n"
+
+
+def _marginal_rows(marginal: Marginal) -> Iterator[tuple[object, ...]]:
+    if isinstance(marginal.states, range) and len(marginal) > _MOST_TOTALS:
+        rows = [(f"({label})", value, "") for label, value in summary(marginal)]
+    else:
+        rows = [(state, f"{p:.10g}", bar(p)) for state, p in marginal.items()]
+    for i, row in enumerate(rows):
+        yield ("" if i else marginal.name, *row)
+
+
+def posterior_table(posterior: Posterior) -> str:
+    """Show each target's posterior."""
+    rows = [row for marginal in posterior.values() for row in _marginal_rows(marginal)]
+    return table([("variable", "state", "probability", ""), *rows])
+
+
+def joint_table(joint: Joint) -> str:
+    """Show a joint posterior."""
+    columns = joint.columns()
+    rows = [(*states, f"{p:.10g}", bar(p)) for *states, p in zip(*columns.values(), strict=True)]
+    return table([(*columns, ""), *rows])

@@ -1,0 +1,83 @@
+"""Plain tables and numbers, safe for a terminal or a spreadsheet."""
+
+import csv
+import io
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_BAR_WIDTH = 20
+
+
+def printable(text: object) -> str:
+    """Escape control characters, so that a name cannot steer the terminal."""
+    text = str(text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
+
+
+def probability(log: float) -> str:
+    """Write a probability from its natural log, to ten digits, even if a float cannot hold it."""
+    if abs(log) < 700 or log == -math.inf:
+        return f"{math.exp(log):.10g}"
+    exponent, fraction = divmod(log / math.log(10), 1)
+    return f"{10**fraction:.6g}e{exponent:+.0f}"
+
+
+def bar(share: float) -> str:
+    """Draw a share of the whole."""
+    return "#" * round(share * _BAR_WIDTH)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in text
+    )
+
+
+def table(rows: Iterable[Sequence[object]]) -> str:
+    """Line up rows of equal length in columns."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(
+            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+        )
+        for row in cells
+    )
+    return "".join(line.rstrip() + "\n" for line in lines)
+
+
+def _as_cell(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if (
+        isinstance(value, str)
+        and value.lstrip().startswith(("=", "+", "-", "@"))
+        and not _NUMBER.fullmatch(value)
+    ):
+        return "'" + value
+    return value
+
+
+def as_csv(columns: dict[str, Any]) -> str:
+    """Write columns of equal length as CSV."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_as_cell, columns))
+    writer.writerows(map(_as_cell, row) for row in zip(*columns.values(), strict=True))
+    return text.getvalue()
+
+
+def as_json(document: dict[str, Any]) -> str:
+    """Write strict JSON on one line."""
+    return json.dumps(document, allow_nan=False) + "\n"
