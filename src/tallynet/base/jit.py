@@ -42,7 +42,7 @@ def exact_helper(function: F) -> F:
     return cast(F, register_jitable(**_OPTIONS | {"fastmath": False})(function))
 
 
-class _CompileNotice(event.Listener):
+class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Says why a first run is slow, once in a process."""
 
     said = False

@@ -118,8 +118,8 @@ def _load(program: Program, inputs: Inputs, n: int, tables: Tables) -> int:
             start, strides[v] = start + inputs.first[v] * stride, stride
             stride *= inputs.sizes[v]
         scope = program.scopes[step.scope : step.scope + step.rank]
-        inner = _spread(scope[step.rank // 2 :], program.count, strides, places)
-        for i in range(_spread(scope[: step.rank // 2], program.count, strides, places[inner:])):
+        inner = _spread(scope[step.rank // 2 :], program.states, strides, places)
+        for i in range(_spread(scope[: step.rank // 2], program.states, strides, places[inner:])):
             source, into = inputs.tables[start + places[inner + i] :], table[i * inner :]
             for j in range(inner):
                 into[j] = source[U(places[j])]
@@ -143,7 +143,7 @@ def _shape(program: Program, step: Record, tables: Tables) -> tuple[int, int, in
 
     The places of the columns come first, then those of the rows, then those of the batches.
     """
-    scopes, count, strides, places = program.scopes, program.count, tables.strides, tables.places
+    scopes, count, strides, places = program.scopes, program.states, tables.strides, tables.places
     left, right, stride = program.steps[step.left], program.steps[step.right], 1
     for i in range(step.scope + step.rank - 1, step.scope - 1, -1):
         strides[scopes[i]] = stride
@@ -269,7 +269,7 @@ def backward(
         table, slopes = values[step.data :], gradients[step.data :]
         inner = step.size
         for v in program.scopes[step.scope : step.scope + step.rank]:
-            states = program.count[v]
+            states = program.states[v]
             inner //= states
             if homes[v] == n:
                 marginal, whole = out[places[v] :], 0.0

@@ -125,7 +125,7 @@ def _read_joint(prepared: Prepared, tables: Tables) -> Floats:
     program, variables = prepared.plan.program, list(prepared.joint)
     step = program.steps[prepared.plan.joint_step]
     scope = program.scopes[step["scope"] :][: step["rank"]].tolist()
-    probs = tables.gradients[step["data"] :][: step["size"]].reshape(program.count[scope])
+    probs = tables.gradients[step["data"] :][: step["size"]].reshape(program.states[scope])
     probs = probs.transpose([scope.index(v) for v in variables if v in scope])
-    result: Floats = (probs / probs.sum()).reshape(program.count[variables])
+    result: Floats = (probs / probs.sum()).reshape(program.states[variables])
     return result

@@ -52,7 +52,7 @@ class Handover:
         ids = np.empty(len(steps), np.int64)
         ids[tops], ids[own] = forest.roots, np.arange(len(forest.nodes), len(origin))
         nodes = np.concatenate([forest.nodes, new_nodes(len(own))])
-        nodes["variable"][: len(forest.sizes)] += len(program.count)
+        nodes["variable"][: len(forest.sizes)] += len(program.states)
         nodes["scope"], nodes["rank"] = steps["scope"][origin], steps["rank"][origin]
         nodes["wanted"] = wanted[origin]
 
@@ -65,7 +65,7 @@ class Handover:
         starts = self._constants(first)
         np.add.at(starts, program.axes[tops].max(axis=1), forest.origins)
         self._add_shifts(nodes, own[role == SHIFT], ids, starts)
-        sizes = np.concatenate([program.count, forest.sizes])
+        sizes = np.concatenate([program.states, forest.sizes])
         self.circuit = Circuit(
             nodes, program.axes[origin], program.scopes, sizes, logs, self._values
         )
@@ -83,7 +83,7 @@ class Handover:
         """Return the terms' values, followed by a range for the terms that are sums."""
         program, values = self._plan.program, self._plan.lowered.values
         ranges = program.factors["start"][program.factors["table"] < 0]
-        longest = int(program.count[program.members[ranges]].max(initial=0))
+        longest = int(program.states[program.members[ranges]].max(initial=0))
         require_memory(48.0 * longest, f"A range of {longest:,} totals", COARSER_UNIT)
         return np.concatenate([values, np.arange(longest)]), len(values)
 
@@ -100,7 +100,7 @@ class Handover:
             self._tables.values,
             self._values,
             operands["data"].copy(),
-            program.count[program.members[factors["start"]]],
+            program.states[program.members[factors["start"]]],
             self._value_starts(factors),
             factors["scale"].copy(),
             np.append(np.searchsorted(term_tops[order], tops), len(order)),

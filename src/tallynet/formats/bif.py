@@ -170,7 +170,7 @@ class _Parser:
                 self._fail(entry, f"This repeats an earlier entry for {child.name!r}.")
         if not whole and len(keyed) < count:
             missing = next(row for row in range(count) if row not in keyed)
-            given = []
+            given: list[str] = []
             for parent in reversed(parents):
                 missing, state = divmod(missing, len(parent.states))
                 given.insert(0, parent.states[state])

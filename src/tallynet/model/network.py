@@ -55,7 +55,7 @@ class Network(Model):
         child, above = Variable(name, states), [self._variables.all[i] for i in indices]
         if callable(table):
             table = tabulate(table, child, above, vectorized)
-        self._add(child, Table([*indices, len(self)], conditional_table(table, child, above)))  # type: ignore[arg-type]
+        self._add(child, Table([*indices, len(self)], conditional_table(table, child, above)))
 
     @classmethod
     def assemble(

@@ -28,7 +28,7 @@ class Sum(NamedTuple):
         totals: Ints = np.zeros((), np.int64)
         for scale, values in zip(self.scales, self.values, strict=True):
             totals = np.add.outer(totals, scale * np.asarray(values))
-        return np.equal.outer(totals, np.asarray(self.states)).astype(np.float64)
+        return np.array(np.equal.outer(totals, np.asarray(self.states)), np.float64)
 
     def table_size(self, most: float = math.inf) -> int:
         """Return the number of entries in `table()`, or some number above `most`."""

@@ -51,7 +51,7 @@ def contract(problem: Problem, order: Ints) -> Tree:
         tree = Tree(
             np.empty(2 * leaves, NODE),
             np.empty(room, ENTRY),
-            np.zeros(len(problem.count) + 1, _VERTEX),
+            np.zeros(len(problem.states) + 1, _VERTEX),
             np.empty(len(problem.factors), np.int64),
             np.empty((2, leaves)),
             np.empty((2, leaves), np.int64),
@@ -91,7 +91,7 @@ def _join(problem: Problem, tree: Tree, a: int, b: int, commit: bool) -> float:
                 entry.spread += entries[source].spread
         i, j, v = i + (x <= y), j + (y <= x), entry.vertex
         is_axis, kept = v >= problem.variables, x != y or vertices[v].holders > 2
-        count = 1.0 if is_axis else float(problem.count[v])
+        count = 1.0 if is_axis else float(problem.states[v])
         axes, width, pairs = axes + is_axis, width + (not is_axis), pairs * count
         left_only, right_only = (
             left_only * (count if x < y else 1.0),
@@ -158,10 +158,10 @@ def _add_leaf(problem: Problem, tree: Tree, factor: int, members: Ints) -> None:
     node.factor, node.role, node.code = factor, DENSE, 0
     node.size = node.length = node.weight = 1.0
     for v in members:
-        if problem.count[v] > 1:
+        if problem.states[v] > 1:
             vertices[v].holders += 1
             if v < problem.variables:
-                node.size *= problem.count[v]
+                node.size *= problem.states[v]
             else:
                 node.role = SHIFT
             place = end
@@ -213,14 +213,14 @@ def _empty_bucket(problem: Problem, tree: Tree, first: int) -> bool:
             code, n, size = pop(keys, items, size)
             waiting = push(alike_keys, alike, waiting, nodes[n].weight, n)
             if size == 0 or keys[0] != code:
-                if not _join_lightest(problem, tree, alike_keys, alike, waiting, np.int64(1)):
+                if not _join_lightest(problem, tree, alike_keys, alike, waiting, 1):
                     return False
                 nodes[alike[0]].next, first, waiting = first if groups else -1, alike[0], 0
                 groups += 1
         while first >= 0:
             size = push(keys, items, size, nodes[first].size * nodes[first].length, first)
             first = nodes[first].next
-        if not _join_lightest(problem, tree, keys, items, size, np.int64(_FEW)):
+        if not _join_lightest(problem, tree, keys, items, size, _FEW):
             return False
         size = min(size, _FEW)
     while size > 1:

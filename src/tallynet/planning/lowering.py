@@ -29,7 +29,7 @@ class Problem(NamedTuple):
 
     factors: Records
     members: Ints
-    count: Ints  # [vertex]: open states, or an axis's likely length. Vertices of 1 are left out.
+    states: Ints  # [vertex]: open states, or an axis's likely length. Vertices of 1 are left out.
     variables: int
 
 
@@ -87,7 +87,7 @@ def _add_descendants(factors: Records, members: Ints, marked: Flags) -> None:
 
 def relevant(model: FlatModel, variables: Sequence[int] | Ints) -> Flags:
     """Mark the factors that matter to these variables. All others sum to 1."""
-    marked = model.factors["kind"] == ONES
+    marked: Flags = model.factors["kind"] == ONES
     marked[len(model.sizes) :] = True
     marked[variables] = True
     _add_ancestors(model.factors, model.members, marked, np.empty(len(marked) + 1, np.int64))

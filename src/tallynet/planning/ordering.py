@@ -42,7 +42,7 @@ class _Graph(NamedTuple):
 
 def eliminate(problem: Problem, heuristic: Heuristic) -> tuple[Ints | None, int]:
     """Return an order of the vertices in use, or None if it is too wide, and the work it took."""
-    vertices = len(problem.count)
+    vertices = len(problem.states)
     order, room = np.empty(vertices, np.int64), 1 << (8 * len(problem.factors) + 64).bit_length()
     while True:
         tally = np.zeros(3, np.int64)
@@ -133,7 +133,7 @@ def _eliminate(
     vertices, edges, tally = graph.vertices, graph.edges, graph.tally
     random = heuristic.seed
     for v in range(len(vertices)):
-        vertex, count = vertices[v], float(problem.count[v])
+        vertex, count = vertices[v], float(problem.states[v])
         random = random * 6364136223846793005 + 1442695040888963407
         vertex.noise = heuristic.noise * ((random >> 40) & 0xFFFF) / 0xFFFF
         vertex.first_edge, vertex.bits = -1, math.log2(count)
@@ -143,7 +143,7 @@ def _eliminate(
     for factor in problem.factors:
         size = 0
         for member in problem.members[factor.start : factor.start + factor.rank]:
-            if problem.count[member] > 1:
+            if problem.states[member] > 1:
                 order[size] = member
                 size += 1
         if not _connect_all(graph, order, size):

@@ -44,7 +44,7 @@ class Plan:
         self.table_memory: float = tables + 8 * self.scratch
         self.memory: float = self.table_memory + sums
         # Each target's marginal, over its open states, goes at its place in one array.
-        self.places = offsets(lowered.problem.count[: len(lowered.targets)] * lowered.targets)
+        self.places = offsets(lowered.problem.states[: len(lowered.targets)] * lowered.targets)
         self.place_list: list[int] = self.places.tolist()
         self.joint_step = -1
         if lowered.joint_factor >= 0:

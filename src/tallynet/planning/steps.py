@@ -27,7 +27,7 @@ class Program(NamedTuple):
     axes: Ints  # [step, slot]: the axis that is open or closes there, or -1
     factors: Records
     members: Ints
-    count: Ints
+    states: Ints
 
 
 def arrange(problem: Problem, tree: Tree) -> tuple[Program, int, int]:
@@ -39,10 +39,10 @@ def arrange(problem: Problem, tree: Tree) -> tuple[Program, int, int]:
         np.full((nodes, max(slots, 1)), -1),
         problem.factors,
         problem.members,
-        problem.count,
+        problem.states,
     )
     return program, *_arrange(
-        tree, problem.variables, program, np.zeros(len(problem.count), np.int64)
+        tree, problem.variables, program, np.zeros(len(problem.states), np.int64)
     )
 
 
@@ -88,11 +88,11 @@ def _arrange(tree: Tree, variables: int, program: Program, marks: Ints) -> tuple
             if marks[v] == 7:
                 _append(program, step.left, v)
                 _append(program, step.right, v)
-                step.shared, shared = step.shared + 1, shared * program.count[v]
+                step.shared, shared = step.shared + 1, shared * program.states[v]
         for v in scope:
             if marks[v] == 3:
                 _append(program, step.left, v)
-                step.kept, kept = step.kept + 1, kept * program.count[v]
+                step.kept, kept = step.kept + 1, kept * program.states[v]
         for entry in entries[left.scope : left.scope + left.rank]:
             if entry.vertex < variables and marks[entry.vertex] == 6:
                 _append(program, step.left, entry.vertex)

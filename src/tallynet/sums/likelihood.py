@@ -56,7 +56,7 @@ class Likelihood:
     def weights(self) -> Floats:
         """The weights, with inf or 0 for any that a float cannot hold."""
         with np.errstate(over="ignore"):
-            return np.exp2(self._log2_weights)
+            return frozen(np.exp2(self._log2_weights))
 
     @property
     def start(self) -> int:

@@ -48,7 +48,7 @@ def _log2(value: float) -> float:
 @helper
 def _drop_small_plain(header: Record, data: Floats, peak: float, depth: float) -> None:
     size = header.size
-    shift = PEAK - int(math.floor(math.log2(peak)))
+    shift = PEAK - math.floor(math.log2(peak))
     header.exponent -= shift
     while shift > 1000:
         for i in range(size):
@@ -70,7 +70,7 @@ def _drop_small_plain(header: Record, data: Floats, peak: float, depth: float) -
 
 @helper
 def _drop_small_logs(header: Record, data: Floats, peak: float, depth: float) -> None:
-    shift = int(math.floor(peak))
+    shift = math.floor(peak)
     header.exponent += shift
     mass, dropped = 0.0, 0
     for i in range(header.size):
@@ -162,7 +162,7 @@ def _leaf_row(
     if top == -np.inf:
         header.size = 0
         return
-    whole = int(math.floor(top))
+    whole = math.floor(top)
     header.exponent = whole if mode == LOGS else whole - PEAK
     _apply_tilt(data, count, slope * start - whole, slope * span.step)
     if mode != LOGS:

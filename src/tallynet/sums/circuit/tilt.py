@@ -94,7 +94,8 @@ class Tilter:
 
     def _representable(self, tilt: Floats) -> Floats:
         mantissa, exponent = np.frexp(np.minimum(np.maximum(tilt, -self._steepest), self._steepest))
-        return np.ldexp(np.rint(np.ldexp(mantissa, self._bits)), exponent - self._bits)
+        rounded: Floats = np.ldexp(np.rint(np.ldexp(mantissa, self._bits)), exponent - self._bits)
+        return rounded
 
     def _search_each(self, point: Point) -> Point:
         """Take Newton steps on each sum by itself, within a radius that adapts as in bisection."""

@@ -1,0 +1,80 @@
+"""Build and run EvergreenForest, from Debian's source package of OpenMS 2.6, outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import Unavailable
+from tallynet.base.arrays import Floats
+
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tallynet-benchmarks"
+_DRIVER = Path(__file__).with_name("evergreen_driver.cpp")
+
+
+def _download(into: Path) -> Path:
+    """Fetch the source with the system's own apt sources, copied as deb-src entries."""
+    (into / "sources").mkdir()
+    (into / "lists" / "partial").mkdir(parents=True)
+    for file in [
+        *Path("/etc/apt").glob("sources.list"),
+        *Path("/etc/apt").glob("*.d/debian.sources"),
+    ]:
+        as_source = re.sub(r"(?m)^(Types: )?deb\b(?!-)", r"\1deb-src", file.read_text())
+        (into / "sources" / file.name).write_text(as_source)
+    places = {
+        "Etc::sourcelist": os.devnull,
+        "Etc::sourceparts": into / "sources",
+        "State::lists": into / "lists",
+        "Cache": into,
+    }
+    apt = ["apt-get", *(f"-oDir::{key}={value}" for key, value in places.items())]
+    for command in ([*apt, "update"], [*apt, "source", "--download-only", "openms"]):
+        subprocess.run(command, cwd=into, check=True, capture_output=True)
+    archive = next(into.glob("openms_2.6*.orig.tar.*"))
+    subprocess.run(["tar", "xf", archive, "--wildcards", "*/evergreen/src/*"], cwd=into, check=True)
+    return next(into.glob("*/src/openms/thirdparty/evergreen/src"))
+
+
+@cache
+def _program() -> Path:
+    program = _CACHE / "evergreen"
+    if program.exists() and program.stat().st_mtime > _DRIVER.stat().st_mtime:
+        return program
+    _CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            given = os.environ.get("EVERGREEN_SOURCE")
+            source = (
+                Path(shutil.copytree(given, f"{folder}/src")) if given else _download(Path(folder))
+            )
+            # At p=1 its cost model multiplies by log2(p) = 0, and so always picks the FFT.
+            model = source / "Convolution" / "p_convolve.hpp"
+            model.write_text(
+                model.read_text().replace("*log2(max_p)*", "*std::max(1.0, log2(max_p))*")
+            )
+            flags = ["-O3", "-march=native", "-DNDEBUG", "-w"]
+            subprocess.run(["g++", *flags, f"-I{source}", _DRIVER, "-o", program], check=True)
+        except (OSError, StopIteration, subprocess.CalledProcessError) as error:
+            raise Unavailable(
+                f"EvergreenForest could not be built ({error!r}). It needs g++, and either "
+                "Debian 12's apt or EVERGREEN_SOURCE set to its src folder."
+            ) from None
+    return program
+
+
+def posteriors(priors: Floats, likelihood: Floats, repeats: int = 3) -> tuple[float, Floats]:
+    """Return EvergreenForest's best time in seconds, and its posteriors."""
+    with tempfile.TemporaryDirectory() as folder:
+        given, found = Path(folder, "in"), Path(folder, "out")
+        np.concatenate([priors.ravel(), likelihood]).tofile(given)
+        sizes = map(str, (*priors.shape, len(likelihood), repeats))
+        subprocess.run([_program(), *sizes, given, found], check=True)
+        output = np.fromfile(found)
+    weights = output[1:].reshape(priors.shape)
+    return output[0], weights / weights.sum(axis=1, keepdims=True)
