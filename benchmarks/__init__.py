@@ -1,4 +1,4 @@
-"""Time tallynet beside its peers. Run `python -m benchmarks`; `docs/benchmarks.md` has the method."""
+"""Time tallynet beside its peers. `docs/benchmarks.md` has the method."""
 
 import os
 

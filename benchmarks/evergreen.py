@@ -1,4 +1,4 @@
-"""Build and run EvergreenForest, from Debian's source package of OpenMS 2.6, outside the checkout."""
+"""Build EvergreenForest outside the checkout, from Debian's source of OpenMS 2.6, and run it."""
 
 import os
 import re

@@ -37,6 +37,11 @@ def helper(function: F) -> F:
     return cast(F, register_jitable(**_OPTIONS)(function))
 
 
+def inline_helper(function: F) -> F:
+    """Compile a helper for an inner loop, where passing its arguments would cost too much."""
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
 def exact_helper(function: F) -> F:
     """Compile a helper whose arithmetic must run in the order written."""
     return cast(F, register_jitable(**_OPTIONS | {"fastmath": False})(function))

@@ -7,6 +7,8 @@ import numpy as np
 from tallynet.base.arrays import Floats
 from tallynet.base.jit import helper
 
+U = np.uint64  # An unsigned index needs no test for wrapping around.
+
 
 @helper
 def power_of_two(exponent: int) -> float:

@@ -1,4 +1,4 @@
-"""The `tallynet` command. Each verb imports the library when it runs, which keeps `--help` quick."""
+"""The `tallynet` command. Each verb imports the library when it runs, to keep `--help` quick."""
 
 import os
 import sys

@@ -21,8 +21,8 @@ Evidence = Annotated[
     Parameter(
         name=["--evidence", "-e"],
         show_default=False,
-        help="A finding: `xray=yes`, `level=low,mid`, `level!=high`, `'Lost>=400'`, `Lost=400..750`, "
-        "or a likelihood, `xray~0.8,0.3`. Repeat it for more.",
+        help="A finding: `xray=yes`, `level=low,mid`, `level!=high`, `'Lost>=400'`, "
+        "`Lost=400..750`, or a likelihood, `xray~0.8,0.3`. Repeat it for more.",
     ),
 ]
 Targets = Annotated[

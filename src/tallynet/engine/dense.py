@@ -11,7 +11,7 @@ import numpy as np
 
 from tallynet.base.arrays import Flags, Floats, Ints, Record
 from tallynet.base.jit import helper, kernel
-from tallynet.base.scalars import fill, power_of_two
+from tallynet.base.scalars import U, fill, power_of_two
 from tallynet.model.flat import EVIDENCE, ONES, TABLE
 from tallynet.planning.contraction import DENSE
 from tallynet.planning.steps import Program
@@ -19,8 +19,6 @@ from tallynet.sums.precision import SMALLEST_PLAIN
 
 _SAFE_PRODUCT = 2.0**-900
 _CHUNK = 512  # entries of a row that are worked on together, to stay in the first cache
-
-U = np.uint64  # An unsigned index needs no test for wrapping around.
 
 
 class Inputs(NamedTuple):

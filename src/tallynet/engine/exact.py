@@ -13,8 +13,8 @@ from tallynet.engine.dense import Inputs, Tables, backward, forward, new_tables
 from tallynet.model.evidence import Findings
 from tallynet.model.flat import FlatModel
 from tallynet.planning.lowering import QueryShape
-from tallynet.planning.plan import WAYS_FORWARD, Plan, plan_for
-from tallynet.sums.laws import padded
+from tallynet.planning.plan import Plan, plan_for
+from tallynet.sums.laws import Bulk, padded
 from tallynet.sums.likelihood import Window
 from tallynet.sums.precision import FAST_DEPTH, UNDERFLOW
 
@@ -45,6 +45,12 @@ class Answer(NamedTuple):
         probs = self.marginals[plan.place_list[variable] : plan.place_list[variable + 1]]
         return padded(probs, inputs.first[variable], inputs.sizes[variable])
 
+    def bulk(self, variable: int) -> Bulk:
+        """Return a target's posterior over the states that the evidence leaves open."""
+        plan, inputs, _, _ = self.prepared
+        probs = self.marginals[plan.place_list[variable] : plan.place_list[variable + 1]]
+        return Bulk(probs, self.error, int(inputs.first[variable]))
+
 
 def prepare(
     model: FlatModel,
@@ -60,7 +66,7 @@ def prepare(
         if isinstance(finding, Window):
             finding = finding.trimmed()
             if len(finding.logs) > 1:
-                # Only a sum is narrowed to its window. Other variables keep one shape, and so one plan.
+                # Only a sum is narrowed to its window. Others keep one shape, and so one plan.
                 if variable not in model.sums:
                     finding = Window(0, finding.spread(model.sizes[variable]))
                 first[variable] = finding.first
@@ -86,7 +92,7 @@ def run(
     program = plan.program
     if not fits(plan.table_memory, limit):
         require_memory(
-            plan.table_memory, f"Exact inference at width {plan.width}", WAYS_FORWARD, limit
+            plan.table_memory, f"Exact inference at width {plan.width}", plan.advice, limit
         )
     if plan.seconds > 0.1:
         logging.getLogger("tallynet").info(

@@ -1,4 +1,4 @@
-"""Hand the steps that plain tables cannot do to the circuit solver, and take its posteriors back."""
+"""Hand the steps that plain tables cannot do to the circuit solver, and take posteriors back."""
 
 import numpy as np
 
@@ -16,7 +16,10 @@ from tallynet.sums.forest import Forest, Terms
 
 @kernel
 def _find_runs(steps: Records, unsafe: Flags, pure: Flags, runs: Ints, visible: Flags) -> None:
-    """Find the steps that a forest replaces, each with its run's top step, and those left to see."""
+    """Mark the `pure` steps, which a forest replaces, and those that stay `visible`.
+
+    `runs` gets the top step of each pure step's run.
+    """
     for n in range(len(steps)):
         step = steps[n]
         if step.role == RUN or step.role == LONE:

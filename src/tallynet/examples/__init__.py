@@ -70,6 +70,7 @@ def example(name: str) -> Network:
     """Return a new copy of a packaged network: "asia" or "rts79"."""
     if name not in EXAMPLES:
         raise ModelError(
-            f"There is no example {name!r}.{suggestion(name, EXAMPLES)} The examples are {listing(list(EXAMPLES))}."
+            f"There is no example {name!r}.{suggestion(name, EXAMPLES)} The examples are "
+            f"{listing(list(EXAMPLES))}."
         )
     return EXAMPLES[name]()

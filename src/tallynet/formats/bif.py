@@ -88,13 +88,15 @@ class _Parser:
             if tables.setdefault(table.scope[-1], table) is not table:
                 self._fail(
                     block,
-                    f"Variable {self._variables.all[table.scope[-1]].name!r} has a second probability block.",
+                    f"Variable {self._variables.all[table.scope[-1]].name!r} has a second "
+                    "probability block.",
                 )
         for index, block in enumerate(declared):
             if index not in tables:
                 self._fail(
                     block,
-                    f"Variable {self._variables.all[index].name!r} has no probability block. Is the file cut off?",
+                    f"Variable {self._variables.all[index].name!r} has no probability block. "
+                    "Is the file cut off?",
                 )
         return Network.assemble(self._variables.all, [tables[i] for i in range(len(tables))], title)
 
@@ -231,10 +233,8 @@ class _Parser:
         assert space is not None
         rest = self._text[space.end() :]
         found = repr(rest[:60].partition("\n")[0]) if rest else "the end of the file"
-        self._fail(
-            space,
-            f"Expected {wanted}, but found {found}.{'' if '}' in rest else ' Is the file cut off?'}",
-        )
+        hint = "" if "}" in rest else " Is the file cut off?"
+        self._fail(space, f"Expected {wanted}, but found {found}.{hint}")
 
     def _fail(self, match: re.Match[str], message: str) -> NoReturn:
         start = match.end() - len(match[0].lstrip())

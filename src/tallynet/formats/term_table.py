@@ -63,7 +63,8 @@ def _find_header(text: str) -> tuple[list[str], Iterator[tuple[int, list[str]]]]
             ):
                 return headings, rows
     raise ModelError(
-        "No header row was found. It must name the columns name and probability, and may name weight."
+        "No header row was found. "
+        "It must name the columns name and probability, and may name weight."
     )
 
 
@@ -83,7 +84,8 @@ def _columns(headings: list[str], weight_column: str | None) -> dict[str, int]:
     ]
     if "weight" not in columns and wanted["weight"] != ("none",) and (others or weight_column):
         raise ModelError(
-            f"There is no column {wanted['weight'][0]!r}{f', but there is {listing(others)}' if others else ''}. "
+            "There is no column "
+            f"{wanted['weight'][0]!r}{f', but there is {listing(others)}' if others else ''}. "
             "Name the weights' column with --weight-column, or give 'none' to count each term once."
         )
     return columns
@@ -100,11 +102,13 @@ def _parse(text: str, weight_column: str | None) -> TermTable:
         try:
             if len(cells) <= max(columns.values()):
                 raise ModelError(
-                    f"This row has {len(cells)} of the header's {len(headings)} cells. Is the file cut off?"
+                    f"This row has {len(cells)} of the header's {len(headings)} cells. "
+                    "Is the file cut off?"
                 )
             if any(cells[len(headings) :]):
                 raise ModelError(
-                    "This row has more cells than the header. Quote any cell that holds the separator."
+                    "This row has more cells than the header. "
+                    "Quote any cell that holds the separator."
                 )
             name = cells[columns["name"]]
             if not name or lines.setdefault(name, line) != line:
@@ -130,7 +134,7 @@ def _decimal(cell: str, what: str) -> Decimal:
 
 
 def _prior(cell: str) -> tuple[float, float]:
-    """Return both probabilities. The complement is taken in decimals, so 0.999999999 loses nothing."""
+    """Return both probabilities. The complement is taken in decimals, where it is exact."""
     probability = _decimal(cell.removesuffix("%").rstrip(), "probability")
     if cell.endswith("%"):
         probability /= 100
@@ -148,7 +152,8 @@ def _weight(cell: str) -> int:
         plain = cell.replace(grouped[1], "")
         if grouped[1] in ".," and not grouped[2]:
             raise ModelError(
-                f"The weight {cell} could have a decimal mark or a thousands mark. Write it with neither, as in {plain}."
+                f"The weight {cell} could have a decimal mark or a thousands mark. "
+                f"Write it with neither, as in {plain}."
             )
         cell = plain
     weight = _decimal(cell, "weight")

@@ -69,7 +69,8 @@ class Model:
             own = term.whole_numbers()
             if own is None or any(label in numbers for label in term.states):
                 raise ModelError(
-                    f"The sum {name!r} needs an integer for each state of {term.name!r}: {listing(term.states)}. "
+                    f"The sum {name!r} needs an integer for each state of {term.name!r}: "
+                    f"{listing(term.states)}. "
                     "Pass values={label: integer, ...}, or count one state with add_count()."
                 )
             return own

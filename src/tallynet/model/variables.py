@@ -13,7 +13,7 @@ Label: TypeAlias = Hashable
 
 
 class Variable:
-    """A name and its states. The states of a sum are a range, and it may be asked about any integer."""
+    """A name and its states. A sum's states are a range, but it may be asked about any integer."""
 
     __slots__ = ("is_sum", "name", "positions", "states")
 

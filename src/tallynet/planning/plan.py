@@ -1,5 +1,6 @@
 """Search for a cheap plan, for as long as the cost at stake justifies, and cache it."""
 
+import copy
 import itertools
 import threading
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ import numpy as np
 
 from tallynet.base.arrays import Flags, Ints, offsets
 from tallynet.base.errors import TooLarge
-from tallynet.base.memory import readable_bytes
+from tallynet.base.memory import COARSER_UNIT, readable_bytes
 from tallynet.model.flat import FlatModel
 from tallynet.planning.contraction import Tree, contract
 from tallynet.planning.lowering import Lowered, QueryShape, lower
@@ -58,6 +59,25 @@ class Plan:
         find_homes(self.program, self.lowered.targets, unsafe, homes, wanted)
         return homes, wanted
 
+    @property
+    def advice(self) -> str:
+        """What to do if the plan does not fit."""
+        return f"{WAYS_FORWARD} {COARSER_UNIT}" if self.open_sums else WAYS_FORWARD
+
+    def covering(self, others: "list[Plan]") -> "Plan":
+        """Return a copy whose figures cover running the other plans too, one after another."""
+        whole = copy.copy(self)
+        for other in others:
+            whole.width, whole.open_sums = (
+                max(whole.width, other.width),
+                max(whole.open_sums, other.open_sums),
+            )
+            whole.memory, whole.seconds = (
+                max(whole.memory, other.memory),
+                whole.seconds + other.seconds,
+            )
+        return whole
+
     def __repr__(self) -> str:
         sums = f", {self.open_sums} open sum{'s' * (self.open_sums > 1)}" if self.open_sums else ""
         return (
@@ -91,20 +111,22 @@ def _make_plan(model: FlatModel, shape: QueryShape) -> Plan:
     if tree is None:
         raise TooLarge(
             f"The model is too wide for exact inference: some table would span more than "
-            f"{WIDEST} variables, and so need over {readable_bytes(8.0 * 2**WIDEST)}. {WAYS_FORWARD}"
+            f"{WIDEST} variables, and so need over {readable_bytes(8.0 * 2**WIDEST)}. "
+            f"{WAYS_FORWARD}"
         )
     return Plan(lowered, tree)
 
 
 def _search(lowered: Lowered) -> Tree | None:
     problem, has_axes = lowered.problem, lowered.constants is not None
-    best, spent = None, 0.0
+    best, spent, worst = None, 0.0, 0.0
     for tries, heuristic in enumerate(_heuristics(has_axes), start=1):
         order, work = eliminate(problem, heuristic)
         spent += 10_000 + 6 * work
         if order is not None:
             tree = contract(problem, order)
             spent += 100 * tree.tally[0]
+            worst = max(worst, tree.cost[0])
             if best is None or tree.cost[0] < best.cost[0]:
                 best = tree
         if best is None:
@@ -116,6 +138,9 @@ def _search(lowered: Lowered) -> Tree | None:
             enough = spent * (tries + 1) / tries > min(
                 _SHARE_FOR_SEARCH * at_stake, _LONGEST_SEARCH
             )
+            # Where rules that differ agree, the model's shape leaves no choice.
+            if tries >= 3 and worst < 1.001 * best.cost[0]:
+                break
             if enough and (tries > 1 or not has_axes or at_stake < 1e6):
                 break
     return best

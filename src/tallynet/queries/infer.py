@@ -47,8 +47,7 @@ def plan(
 ) -> Plan:
     """Return the plan that `infer` would run, with its width and cost, and run nothing.
 
-    Sums that no evidence depends on get plans of their own. The one that needs most memory is
-    returned.
+    Sums that no evidence depends on get plans of their own. The figures cover those too.
     """
     query, _ = _query(model, evidence, targets, None)
     plans, waiting = [query.prepare_main().plan], query.deferred()
@@ -56,7 +55,7 @@ def plan(
         prepared, group = query.prepare_deferred(waiting[-1], waiting)
         plans.append(prepared.plan)
         waiting = sorted(set(waiting) - set(group))
-    return max(plans, key=lambda each: each.memory)
+    return plans[0].covering(plans[1:])
 
 
 def _query(
@@ -67,7 +66,8 @@ def _query(
 ) -> tuple[Query, list[int] | None]:
     if not isinstance(model, Model):
         raise ModelError(
-            f"The model must be a Network or a FactorGraph, not {model!r:.80}. To open a file, use tallynet.read()."
+            f"The model must be a Network or a FactorGraph, not {model!r:.80}. "
+            "To open a file, use tallynet.read()."
         )
     flat = model.flat
     order = (

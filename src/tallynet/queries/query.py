@@ -14,7 +14,7 @@ from tallynet.planning.lowering import needs_own_query, relevant
 from tallynet.sums.laws import Bulk
 from tallynet.sums.likelihood import Window
 from tallynet.sums.on_demand import OnDemand, Patience, Weighing
-from tallynet.sums.precision import FAST_DEPTH, SHARP_DEPTH, depth_for
+from tallynet.sums.precision import FAST_DEPTH, depth_for
 
 
 class Query:
@@ -50,7 +50,7 @@ class Query:
         return prepare(self.model, self.findings, targets)
 
     def prepare_deferred(self, variable: int, others: list[int]) -> tuple[Prepared, list[int]]:
-        """Plan a run for one deferred target, and for as many of the others as are cheap with it."""
+        """Plan a run for one deferred target, and for those others that are cheap with it."""
         needed = relevant(self.model, [variable])
         group = [v for v in others if needed[v]]
         alone = prepare(self.model, self.findings, tuple(group))
@@ -110,8 +110,8 @@ class Solved:
             self._patience = Patience(self._sharpen)
         return self._patience
 
-    def _sharpen(self) -> None:
-        self.answer = self.query.answer(self.answer.prepared, SHARP_DEPTH)
+    def _sharpen(self, depth: float) -> None:
+        self.answer = self.query.answer(self.answer.prepared, depth)
 
     def relative(self, answer: Answer) -> Weight:
         """Return the probability of an answer's further evidence, given this run's."""
@@ -128,7 +128,7 @@ class MarginalLaw(OnDemand):
     @property
     def bulk(self) -> Bulk:
         answer = self._solved.answer
-        return Bulk(answer.marginal(self._variable), answer.error)
+        return answer.bulk(self._variable)
 
     def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
         variable = self._variable
@@ -137,5 +137,7 @@ class MarginalLaw(OnDemand):
         )
         if answer is None:
             return None
-        probs = answer.marginal(variable)[window.first : window.stop] if posterior else np.zeros(0)
+        probs = (
+            answer.bulk(variable).between(window.first, window.stop) if posterior else np.zeros(0)
+        )
         return Weighing(self._solved.relative(answer), probs, answer.error)

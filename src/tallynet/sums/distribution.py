@@ -112,10 +112,11 @@ class Distribution(Tabular):
 
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> Any:
         """Draw values. `random_state` is a seed or a NumPy generator."""
-        cumulative = np.cumsum(self.law.bulk.probs)
+        probs, _, first = self.law.bulk
+        cumulative = np.cumsum(probs)
         draws = np.random.default_rng(random_state).random(size) * cumulative[-1]
         return self._values_at(
-            self._index(np.asarray(np.searchsorted(cumulative, draws, side="right")))
+            self._index(np.asarray(first + np.searchsorted(cumulative, draws, side="right")))
         )
 
     def _index(self, ranks: Any) -> Any:
@@ -124,8 +125,8 @@ class Distribution(Tabular):
 
     def _centred(self) -> tuple[Floats, float, Floats]:
         """Return the bulk, its likeliest value, and each value's distance from that."""
-        probs = self.law.bulk.probs
-        values = self._values_at(self._index(np.arange(len(probs))))
+        probs, _, first = self.law.bulk
+        values = self._values_at(self._index(first + np.arange(len(probs))))
         if values.dtype.kind not in "biuf":
             raise ModelError("A mean or a variance needs states that are numbers.")
         values = values.astype(np.float64)

@@ -11,14 +11,15 @@ import numpy as np
 
 from tallynet.base.arrays import Floats, Ints, Record, Records, log2, record_type
 from tallynet.base.heap import pop, push
-from tallynet.base.jit import helper, kernel
+from tallynet.base.jit import exact_helper, helper, inline_helper, kernel
 from tallynet.base.memory import COARSER_UNIT, require_memory
-from tallynet.base.scalars import fill
+from tallynet.base.scalars import U, fill
 from tallynet.sums.circuit.structure import TERM, new_nodes
 
 _WIDEST_BUNDLE = 64
-_PITCH = _WIDEST_BUNDLE + 32  # room to round every loop up to whole vectors
+_PITCH = 2 * _WIDEST_BUNDLE  # Zeros lie between rows, so that a shifted row needs no edge cases.
 
+_SCRATCH = (_WIDEST_BUNDLE + 4) * _PITCH
 _LEAST_IN_BUNDLE = 2.0**-900
 # Stands for each positive weight of a term that is kept in logs. It is too small to be bundled.
 PLACEHOLDER = 2.0**-950
@@ -27,8 +28,9 @@ _BUNDLE = record_type("first count run step width table")
 
 
 class Terms(NamedTuple):
-    """Terms, in order of their runs. State s of term t lies at `scale[t] * values[first_value[t] + s]`.
+    """Terms, in order of their runs.
 
+    State s of term t lies at `scale[t] * values[first_value[t] + s]`.
     No positive weight may be under `precision.SMALLEST_PLAIN`.
     """
 
@@ -62,9 +64,8 @@ class Forest:
         self._bundles = bundles = bundles[:count]
         require_memory(32 * entries, f"Laying out {entries:.3g} values of terms", COARSER_UNIT)
         self.sizes = bundles["width"].copy()
-        self._products = np.empty(int(entries))
-        self._scratch = np.empty((_WIDEST_BUNDLE + 3) * _PITCH + 3 * self.sizes.max(initial=0))
-        _multiply(terms, self._lows, bundles, self._scratch, self._products)
+        self._products = np.zeros(int(entries))
+        _multiply(terms, self._lows, bundles, np.zeros(_SCRATCH), self._products)
         self.tables = log2(self._products)
 
         self.nodes = new_nodes(2 * count - len(terms.contexts))
@@ -84,7 +85,15 @@ class Forest:
 
     def write_posteriors(self, leaf_posteriors: Floats, out: Floats) -> None:
         """Write each term's posterior over (context, state) to `out`, at its table's place."""
-        _divide(self._terms, self._lows, self._bundles, self._scratch, leaf_posteriors, out)
+        _divide(
+            self._terms,
+            self._lows,
+            self._bundles,
+            np.zeros(_SCRATCH),
+            self._products,
+            leaf_posteriors,
+            out,
+        )
 
 
 @helper
@@ -92,7 +101,7 @@ def _gcd(a: int, b: int) -> int:
     return b if a in (0, b) else a if b == 0 else math.gcd(a, b)
 
 
-@helper
+@inline_helper
 def _measure(terms: Terms, t: int, contexts: int) -> tuple[int, int, int, float, float]:
     """Return a term's lowest position, span and step, its least positive weight and its total."""
     table, size, values = (
@@ -144,33 +153,29 @@ def _form_bundles(terms: Terms, lows: Ints, bundles: Records, origins: Ints) -> 
     return count, entries
 
 
-@helper
+@inline_helper
 def _place(terms: Terms, lows: Ints, t: int, state: int, per_step: float) -> int:
     """Return how many of its bundle's steps a state lies above its term's lowest position."""
-    return int(
-        (terms.scale[t] * terms.values[terms.first_value[t] + state] - lows[t]) * per_step + 0.5
-    )
+    position = terms.scale[U(t)] * terms.values[U(terms.first_value[U(t)] + state)]
+    return int((position - lows[U(t)]) * per_step + 0.5)
 
 
-@helper
+@inline_helper
 def _expand(terms: Terms, lows: Ints, bundle: Record, context: int, prefixes: Floats) -> None:
-    """Multiply out a bundle. The product of its first k terms is kept from `k * _PITCH`."""
-    fill(prefixes, bundle.count * _PITCH + bundle.width + 32, 0.0)
-    prefixes[0], length, per_step = 1.0, 1, 1.0 / bundle.step
+    """Multiply out a bundle. The product of its first k terms is kept from `(k + 1) * _PITCH`."""
+    prefixes[_PITCH], per_step = 1.0, 1.0 / bundle.step
     for k in range(bundle.count):
-        t, old, reach = bundle.first + k, prefixes[k * _PITCH :], 0
-        table = terms.weights[terms.table[t] + context * terms.size[t] :]
-        for state in range(terms.size[t]):
-            weight = table[state]
+        t, new = bundle.first + k, prefixes[U((k + 2) * _PITCH) :]
+        row, kept = terms.table[U(t)] + context * terms.size[U(t)], False
+        for state in range(terms.size[U(t)]):
+            weight = terms.weights[U(row + state)]
             if weight > 0.0:
-                place = _place(terms, lows, t, state, per_step)
-                new, reach = old[_PITCH + place :], max(reach, place)
-                if k == 0:
-                    new[0] += weight
-                else:
-                    for j in range((length + 31) & -32):
-                        new[j] += weight * old[j]
-        length += reach
+                old = prefixes[U((k + 1) * _PITCH - _place(terms, lows, t, state, per_step)) :]
+                for j in range(_WIDEST_BUNDLE):
+                    new[j] = (new[j] if kept else 0.0) + weight * old[j]
+                kept = True
+        if not kept:
+            fill(new, _WIDEST_BUNDLE, 0.0)
 
 
 @kernel
@@ -178,41 +183,64 @@ def _multiply(
     terms: Terms, lows: Ints, bundles: Records, scratch: Floats, products: Floats
 ) -> None:
     for bundle in bundles:
+        t, product = bundle.first, scratch[(bundle.count + 1) * _PITCH :]
         for context in range(terms.contexts[bundle.run]):
-            _expand(terms, lows, bundle, context, scratch)
-            product = scratch[bundle.count * _PITCH :]
             into = products[bundle.table + context * bundle.width :]
-            for j in range(bundle.width):
-                into[j] = product[j]
+            if bundle.count > 1:
+                _expand(terms, lows, bundle, context, scratch)
+                for j in range(bundle.width):
+                    into[j] = product[j]
+                continue
+            for state in range(terms.size[t]):
+                weight = terms.weights[terms.table[t] + context * terms.size[t] + state]
+                if weight > 0.0:
+                    into[_place(terms, lows, t, state, 1.0 / bundle.step)] += weight
+
+
+@exact_helper
+def _quotient(a: float, b: float) -> float:
+    """Divide now. If a later product were moved before the division, it could underflow."""
+    return a / b
 
 
 @kernel
 def _divide(
-    terms: Terms, lows: Ints, bundles: Records, scratch: Floats, posteriors: Floats, out: Floats
+    terms: Terms,
+    lows: Ints,
+    bundles: Records,
+    scratch: Floats,
+    products: Floats,
+    posteriors: Floats,
+    out: Floats,
 ) -> None:
     """Run each bundle backwards, from the posterior of its total to those of its terms."""
+    gradient, below = scratch[-2 * _PITCH :], scratch[-_PITCH:]
     for bundle in bundles:
-        per_step, room = 1.0 / bundle.step, bundle.width + _PITCH
+        per_step, alone = 1.0 / bundle.step, bundle.count == 1
         for context in range(terms.contexts[bundle.run]):
-            posterior = posteriors[bundle.table + context * bundle.width :]
-            _expand(terms, lows, bundle, context, scratch)
-            product = scratch[bundle.count * _PITCH :]
-            gradient, below = product[bundle.width + 32 :], product[bundle.width + 32 + room :]
-            fill(gradient, 2 * room, 0.0)
-            for j in range(bundle.width):
-                gradient[j] = posterior[j] / product[j] if product[j] > 0.0 else 0.0
+            start = bundle.table + context * bundle.width
+            posterior, product = posteriors[start:], products[start:]
+            if not alone:
+                _expand(terms, lows, bundle, context, scratch)
+                fill(gradient, _WIDEST_BUNDLE, 0.0)
+                for j in range(bundle.width):
+                    gradient[j] = posterior[j] / product[j] if product[j] > 0.0 else 0.0
             for k in range(bundle.count - 1, -1, -1):
-                t, prefix = bundle.first + k, scratch[k * _PITCH :]
-                row, length = terms.table[t] + context * terms.size[t], _WIDEST_BUNDLE if k else 1
-                fill(below, length, 0.0)
-                for state in range(terms.size[t]):
-                    weight, total = terms.weights[row + state], 0.0
+                t, prefix, kept = bundle.first + k, scratch[U((k + 1) * _PITCH) :], False
+                row = terms.table[U(t)] + context * terms.size[U(t)]
+                for state in range(terms.size[U(t)]):
+                    weight, total = terms.weights[U(row + state)], 0.0
                     if weight > 0.0:
-                        above = gradient[_place(terms, lows, t, state, per_step) :]
-                        for j in range(length):
-                            total += prefix[j] * above[j]
-                            below[j] += weight * above[j]
-                    out[row + state] = weight * total
+                        place = U(_place(terms, lows, t, state, per_step))
+                        if alone:
+                            total = _quotient(posterior[place], product[place])
+                        else:
+                            above = gradient[place:]
+                            for j in range(_WIDEST_BUNDLE):
+                                total += prefix[j] * above[j]
+                                below[j] = (below[j] if kept else 0.0) + weight * above[j]
+                            kept = True
+                    out[U(row + state)] = weight * total
                 gradient, below = below, gradient
 
 

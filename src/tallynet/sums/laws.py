@@ -9,17 +9,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallynet.base.arrays import Floats, Ints, frozen, log2
+from tallynet.base.arrays import Flags, Floats, Ints, frozen, log2
 from tallynet.base.memory import COARSER_UNIT, require_memory
 from tallynet.sums.likelihood import Window
 from tallynet.sums.precision import FLOAT_FLOOR, SMALLEST_PLAIN
 
 
 class Bulk(NamedTuple):
-    """Probabilities, and a bound on the absolute error of any sum of them."""
+    """Probabilities of the indices from `first` on. Indices outside them are impossible."""
 
     probs: Floats
-    error: float
+    error: float  # bounds the absolute error of any sum of the probabilities
+    first: int = 0
+
+    @property
+    def stop(self) -> int:
+        """The index after the last."""
+        return self.first + len(self.probs)
+
+    def between(self, first: int, stop: int) -> Floats:
+        """Return the probabilities of a range of indices."""
+        start = max(first, self.first)
+        inside = self.probs[start - self.first : max(stop, start) - self.first]
+        return padded(inside, start - first, stop - first)
+
+    def look_up(self, indices: Ints, upper: bool | None) -> tuple[Floats, Flags]:
+        """Return each index's probability, or its upper or lower tail, and if it may be above 0."""
+        places, last = indices - self.first, len(self.probs) - 1
+        inside = ((places >= 0) | (upper is True)) & ((places <= last) | (upper is False))
+        values = self.probs if upper is None else running(np.add, self.probs, upper)
+        return values[np.clip(places, 0, last)] * inside, inside
 
 
 class Law(ABC):
@@ -61,19 +80,20 @@ class Law(ABC):
 
     def tail_edges(self, levels: Floats, upper: bool) -> Ints:
         """For each level, return the outermost index whose upper or lower tail is above it."""
-        probs, error = self.bulk
+        probs, error, first = self.bulk
+        last = first + len(probs) - 1
         tails = np.cumsum(probs[::-1] if upper else probs)
         # The bulk brackets each answer, and on-demand tails bisect what it leaves open.
-        high = np.minimum(np.searchsorted(tails, levels + error, side="right"), self.count - 1)
+        high = np.minimum(np.searchsorted(tails, levels + error, side="right"), last - first)
         low = np.minimum(np.searchsorted(tails, levels - error, side="right"), high)
         probe = low.copy()
         while (unsettled := np.flatnonzero(low < high)).size:
             tried = probe[unsettled]
-            logs = self.log_tails(self.count - 1 - tried if upper else tried, upper)
+            logs = self.log_tails(last - tried if upper else first + tried, upper)
             above = logs > log2(levels[unsettled])
             high[unsettled[above]], low[unsettled[~above]] = tried[above], tried[~above] + 1
             probe = (low + high) // 2
-        return self.count - 1 - high if upper else high
+        return last - high if upper else first + high
 
 
 def running(operation: np.ufunc, values: Floats, upper: bool) -> Floats:

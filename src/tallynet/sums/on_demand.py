@@ -11,7 +11,7 @@ from tallynet.base.arrays import Flags, Floats, Ints, log2
 from tallynet.base.weight import Weight
 from tallynet.sums.laws import Bulk, Law, padded, running
 from tallynet.sums.likelihood import Window, flat_window
-from tallynet.sums.precision import PROOF, unproved
+from tallynet.sums.precision import FULL_DEPTH, PROOF, SHARP_DEPTH, unproved
 
 _FEW = 3  # values that are quicker to ask for singly
 
@@ -25,19 +25,21 @@ class Weighing(NamedTuple):
 
 
 class Patience:
-    """Counts the values that a pass left unproved, and redoes it more sharply once that pays."""
+    """Counts the queries that unproved values cause, and redoes their pass deeper once it pays."""
 
-    def __init__(self, sharpen: Callable[[], None] | None = None) -> None:
-        self._sharpen, self.missed = sharpen, 0
+    def __init__(self, sharpen: Callable[[float], None] | None = None) -> None:
+        self._sharpen, self._queries = sharpen, 0
+        self._levels = [(_FEW, SHARP_DEPTH), (8 * _FEW, FULL_DEPTH)]
 
-    def sharpened_for(self, missed: int, error: float) -> bool:
-        """Note more unproved values, and tell whether that caused a sharper pass."""
-        self.missed += missed
-        if self._sharpen is None or not missed or self.missed <= _FEW or error < 1e-140:
-            return False
-        sharpen, self._sharpen = self._sharpen, None
-        sharpen()
-        return True
+    def sharpened_for(self, queries: int, error: float) -> bool:
+        """Note that more queries are needed, and tell whether that caused a deeper pass."""
+        self._queries += queries
+        while self._sharpen and queries and self._levels and self._queries > self._levels[0][0]:
+            _, depth = self._levels.pop(0)
+            if error > max(2.0 ** (30 - depth), 1e-309):
+                self._sharpen(depth)
+                return True
+        return False
 
 
 class OnDemand(Law):
@@ -96,13 +98,16 @@ class OnDemand(Law):
         ):
             return np.empty(len(indices)), np.ones(len(indices), np.bool_)
         while True:
-            probs, error = self.bulk
-            values = (probs if upper is None else running(np.add, probs, upper))[indices]
-            doubtful = unproved(values, error, floor)
-            if not self._patience.sharpened_for(int(doubtful.sum()), error):
+            bulk = self.bulk
+            values, inside = bulk.look_up(indices, upper)
+            doubtful = inside & unproved(values, bulk.error, floor)
+            # Many values are found together, in a few queries.
+            if not self._patience.sharpened_for(min(int(doubtful.sum()), _FEW + 1), bulk.error):
                 return log2(values), doubtful
 
     def _range_log(self, first: int, stop: int) -> float:
+        if not self.lazy:
+            first, stop = max(first, self.bulk.first), min(stop, self.bulk.stop)
         if (first, stop) not in self._range_logs:
             self._range_logs[first, stop] = self.log_weight(flat_window(first, stop))
         return self._range_logs[first, stop]
@@ -162,7 +167,7 @@ class Conditioned(OnDemand):
     def bulk(self) -> Bulk:
         weighing = self._base.weigh(self._window, posterior=True)
         assert weighing is not None
-        return Bulk(padded(weighing.posterior, self._window.first, self.count), weighing.error)
+        return Bulk(weighing.posterior, weighing.error, self._window.first)
 
     def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
         both = window.times(self._window)
@@ -184,8 +189,8 @@ class Reordered(OnDemand):
 
     @property
     def bulk(self) -> Bulk:
-        probs, error = self._base.bulk
-        return Bulk(probs[self._order], error)
+        bulk = self._base.bulk
+        return Bulk(bulk.between(0, self.count)[self._order], bulk.error)
 
     def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
         logs = window.spread(self.count)[np.argsort(self._order)]

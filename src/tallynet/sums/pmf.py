@@ -106,7 +106,7 @@ class PMF(Distribution):
     @property
     def probs(self) -> Floats:
         """The probabilities of `values`, read-only. An entry under 1e-12 may be 0: see `pmf`."""
-        probs = self._law.bulk.probs[:: -1 if self._descending else 1]
+        probs = self._law.bulk.between(0, self._law.count)[:: -1 if self._descending else 1]
         if abs(self._step) > 1:
             probs, lattice = np.zeros(self._width()), probs
             probs[:: abs(self._step)] = lattice
@@ -237,7 +237,8 @@ def _from_scipy(distribution: Any) -> tuple[Law, int, int]:
     low, high = distribution.support()
     if not (hasattr(distribution, "logpmf") and np.isfinite([low, high]).all()):
         raise ModelError(
-            f"A PMF needs a discrete distribution of bounded support; this one spans {low} to {high}. "
+            f"A PMF needs a discrete distribution of bounded support; this one spans {low} to "
+            f"{high}. "
             "To cut one off, pass PMF(distribution.pmf(range(n)))."
         )
     require_memory(64.0 * (high - low), f"A PMF over {high - low:.3g} values", COARSER_UNIT)

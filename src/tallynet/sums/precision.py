@@ -5,7 +5,7 @@ from typing import Any
 # How many bits below its peak a row of partial sums is trimmed.
 FAST_DEPTH = 80.0
 SHARP_DEPTH = 500.0  # the most at which gradients stay within the range of floats
-FULL_DEPTH = 1100.0  # past the smallest float; for the totals of an untilted sum only
+FULL_DEPTH = 1100.0  # past the smallest float
 
 UNDERFLOW = 1e-315  # the error of a posterior that lost nothing else
 

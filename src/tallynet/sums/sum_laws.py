@@ -8,10 +8,10 @@ import numpy as np
 
 from tallynet.base.arrays import Floats
 from tallynet.base.memory import require_memory
-from tallynet.sums.laws import Bulk, Law, Tabulated, padded
+from tallynet.sums.laws import Bulk, Law, Tabulated
 from tallynet.sums.likelihood import Window, flat_window
 from tallynet.sums.on_demand import Conditioned, OnDemand, Patience, Weighing
-from tallynet.sums.precision import FULL_DEPTH, SHARP_DEPTH, depth_for
+from tallynet.sums.precision import FULL_DEPTH, depth_for
 from tallynet.sums.summands import Summands, SumSolution, total_lattice
 
 _BYTES_PER_TERM = 200
@@ -28,7 +28,9 @@ class TotalPrior(OnDemand):
 
     @cached_property
     def bulk(self) -> Bulk:
-        solution = self._summands.solve(flat_window(0, self.count), total=True, depth=FULL_DEPTH)
+        solution = self._summands.solve(
+            flat_window(0, self.count), total=True, depth=FULL_DEPTH, tilted=False
+        )
         assert solution is not None
         return Bulk(solution.total, solution.error)
 
@@ -118,8 +120,8 @@ class SumPosterior:
         self.summands, self.evidence, self.solution = summands, evidence, solution
         self.patience = Patience(self._sharpen)
 
-    def _sharpen(self) -> None:
-        solution = self.summands.solve(self.evidence, terms=True, total=True, depth=SHARP_DEPTH)
+    def _sharpen(self, depth: float) -> None:
+        solution = self.summands.solve(self.evidence, terms=True, total=True, depth=depth)
         assert solution is not None
         self.solution = solution
 
@@ -164,9 +166,7 @@ class TotalPosterior(OnDemand):
     @property
     def bulk(self) -> Bulk:
         solution = self._posterior.solution
-        return Bulk(
-            padded(solution.total, self._posterior.evidence.first, self.count), solution.error
-        )
+        return Bulk(solution.total, solution.error, self._posterior.evidence.first)
 
     def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
         return self._conditioned.weigh(window, posterior=posterior)

@@ -30,7 +30,7 @@ class SumSolution(NamedTuple):
 
 @dataclass(frozen=True)
 class Summands:
-    """Independent terms. Term t takes the value `scale[t] * i` with probability `probs[table[t] + i]`.
+    """Independent terms. Term t is `scale[t] * i` with probability `probs[table[t] + i]`.
 
     No scale is 0. The total takes the values `low + step * i`, for i below `count`.
     """
@@ -88,6 +88,7 @@ class Summands:
         terms: bool = False,
         total: bool = False,
         depth: float = FAST_DEPTH,
+        tilted: bool = True,
     ) -> SumSolution | None:
         """Weigh the sum by a likelihood on its total's indices. Return None for a weight of 0."""
         if not len(evidence.logs):
@@ -103,7 +104,9 @@ class Summands:
         sizes = np.append(forest.sizes, len(evidence.logs))
         tables = np.concatenate([forest.tables, evidence.logs[::-1]])
         axes = np.zeros((len(nodes), 1), np.int64)
-        solution = solve(Circuit(nodes, axes, _NONE, sizes, tables, _NONE), depth=depth)
+        solution = solve(
+            Circuit(nodes, axes, _NONE, sizes, tables, _NONE), depth=depth, tilted=tilted
+        )
         if solution is None:
             return None
         posteriors = self.probs.copy() if terms else np.zeros(0)
@@ -141,9 +144,10 @@ class Summands:
 
 def total_lattice(scale: Ints, size: Ints, copies: Ints | int = 1) -> tuple[int, int, int]:
     """Return the lowest total, the step between totals and their number, for terms `scale * i`."""
-    check_magnitude((np.abs(scale) * (size - 1.0) * copies).sum(), "The totals of a sum")
-    reach = scale * (size - 1) * copies
+    reach = (size - 1.0) * copies * scale  # Floats cannot overflow, and are exact within the limit.
+    span = np.abs(reach).sum()
+    check_magnitude(span, "The totals of a sum")
     steps = np.abs(scale[size > 1])
     step = int(steps.min(initial=LARGEST_INTEGER))
     step = 1 if step == 1 or not len(steps) else int(np.gcd.reduce(steps))
-    return int(np.minimum(reach, 0).sum()), step, int(np.abs(reach).sum()) // step + 1
+    return int(reach.sum() - span) // 2, step, int(span) // step + 1

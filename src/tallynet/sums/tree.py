@@ -78,7 +78,7 @@ class SumTree(Tabular):
 
     @property
     def log_evidence(self) -> float:
-        """The natural log of the evidence's probability; for a likelihood, of its expected value."""
+        """The natural log of the evidence's probability, or of a likelihood's expected value."""
         return 0.0 if self._posterior is None else self._posterior.solution.weight.log
 
     def posteriors(self) -> Any:

@@ -9,15 +9,9 @@ import numpy as np
 from tallynet.base.arrays import Floats, Record, Records
 from tallynet.base.jit import helper, kernel
 from tallynet.base.scalars import fill
-from tallynet.sums.circuit.convolution import (
-    LEFT,
-    RIGHT,
-    TARGET,
-    Scratch,
-    multiply_add,
-    set_view,
-)
-from tallynet.sums.circuit.layout import slot_of
+from tallynet.sums.circuit.flat import LEFT, RIGHT, TARGET
+from tallynet.sums.circuit.layout import children, slot_of
+from tallynet.sums.circuit.products import Scratch, mirror, multiply_add, set_view
 from tallynet.sums.circuit.structure import LOGS, PEAK, PRODUCT, TERM, Circuit, Layout, Rows
 
 
@@ -63,6 +57,43 @@ def _read_leaf(
             out[entry + i * gap] = values[i] * slopes[i]
 
 
+@helper
+def _pass_down(
+    nodes: Records,
+    layout: Layout,
+    n: int,
+    row: int,
+    mode: int,
+    rows: Rows,
+    gradient: Floats,
+    scratch: Scratch,
+) -> float:
+    """Add a row's share to its children's gradients. Return the error that the FFT caused."""
+    node, frame, spans, views = nodes[n], layout.frames[n], layout.spans, scratch.views
+    headers, windows, header, error = rows.headers, rows.windows, rows.headers[row], 0.0
+    for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
+        a, b = children(layout, row, pair)
+        if headers[a].mass + headers[b].mass <= header.cutoff:
+            continue
+        shift = headers[a].exponent + headers[b].exponent - header.exponent
+        for child, own, sibling, other in (
+            (node.left, a, node.right, b),
+            (node.right, b, node.left, a),
+        ):
+            if nodes[child].wanted:
+                set_view(views[TARGET], windows[own], spans[child])
+                set_view(views[LEFT], windows[row], spans[n])
+                set_view(views[RIGHT], windows[other], spans[sibling])
+                mirror(views[RIGHT])
+                into, end = headers[own], headers[other].data + headers[other].size - 1
+                noise = multiply_add(
+                    gradient, into.data, header.data, rows.data, end, shift, mode, scratch
+                )
+                if noise > 0.0:
+                    error += noise * np.exp2(into.mass - into.exponent - PEAK)
+    return error
+
+
 @kernel
 def backward(
     circuit: Circuit,
@@ -81,8 +112,8 @@ def backward(
     Returns the first node not done, and the error that the FFT added to the posteriors. It stops
     early where `scratch.needed` is more than there is.
     """
-    nodes, frames, spans, views = circuit.nodes, layout.frames, layout.spans, scratch.views
-    headers, windows, data = rows.headers, rows.windows, rows.data
+    nodes, frames, spans = circuit.nodes, layout.frames, layout.spans
+    headers, data = rows.headers, rows.data
     empty, error = -np.inf if mode == LOGS else 0.0, 0.0
     if start == len(nodes) - 1:
         root = headers[-1].data
@@ -105,37 +136,8 @@ def backward(
                 continue
             if node.kind != PRODUCT:
                 _read_leaf(circuit, layout, n, row, mode == LOGS, rows, gradient, out)
-            for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
-                a = layout.links[row, 0] + layout.pairs[pair, 0]
-                b = layout.links[row, 1] + layout.pairs[pair, 1]
-                if headers[a].mass + headers[b].mass <= header.cutoff:
-                    continue
-                shift = headers[a].exponent + headers[b].exponent - header.exponent
-                for child, own, sibling, other in (
-                    (node.left, a, node.right, b),
-                    (node.right, b, node.left, a),
-                ):
-                    if not nodes[child].wanted:
-                        continue
-                    set_view(views[TARGET], windows[own], spans[child], False)
-                    set_view(views[LEFT], windows[row], spans[n], False)
-                    mirror = headers[other].data + set_view(
-                        views[RIGHT], windows[other], spans[sibling], True
-                    )
-                    into = headers[own]
-                    noise = multiply_add(
-                        gradient,
-                        into.data,
-                        gradient,
-                        header.data,
-                        data,
-                        mirror,
-                        shift,
-                        mode,
-                        scratch,
-                    )
-                    if noise > 0.0:
-                        error += noise * np.exp2(into.mass - into.exponent - PEAK)
+            else:
+                error += _pass_down(nodes, layout, n, row, mode, rows, gradient, scratch)
         if scratch.needed[0]:
             return n, error
     return stop, error

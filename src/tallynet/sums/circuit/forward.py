@@ -7,16 +7,10 @@ import numpy as np
 from tallynet.base.arrays import Floats, Record, Records
 from tallynet.base.jit import exact_helper, helper, kernel
 from tallynet.base.scalars import fill, log_add, power_of_two
-from tallynet.sums.circuit.convolution import (
-    LEFT,
-    RIGHT,
-    TARGET,
-    Scratch,
-    multiply_add,
-    set_view,
-)
-from tallynet.sums.circuit.layout import shift_position, slot_of
+from tallynet.sums.circuit.flat import LEFT, RIGHT, TARGET
+from tallynet.sums.circuit.layout import children, shift_position, slot_of
 from tallynet.sums.circuit.moments import term_states
+from tallynet.sums.circuit.products import Scratch, multiply_add, set_view
 from tallynet.sums.circuit.structure import (
     LOGS,
     PEAK,
@@ -192,14 +186,12 @@ def _product_row(
     scratch: Scratch,
 ) -> None:
     """Write the sum of a row's products, if there is room for it."""
-    headers, windows, links, pairs = rows.headers, rows.windows, layout.links, layout.pairs
+    headers, windows = rows.headers, rows.windows
     frame, header, box, spans = layout.frames[n], headers[row], windows[row], layout.spans
     top, exponent = -np.inf, 0
     for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
-        left, right = (
-            headers[links[row, 0] + pairs[pair, 0]],
-            headers[links[row, 1] + pairs[pair, 1]],
-        )
+        a, b = children(layout, row, pair)
+        left, right = headers[a], headers[b]
         if left.mass + right.mass > top:
             top, exponent = left.mass + right.mass, left.exponent + right.exponent
     if top == -np.inf:
@@ -216,7 +208,7 @@ def _product_row(
     for slot in range(len(box)):
         low, high, span = _FAR, -_FAR, spans[n, slot]
         for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
-            a, b = links[row, 0] + pairs[pair, 0], links[row, 1] + pairs[pair, 1]
+            a, b = children(layout, row, pair)
             if headers[a].mass + headers[b].mass > header.cutoff:
                 x, y = windows[a, slot], windows[b, slot]
                 start = x.start + y.start
@@ -234,17 +226,17 @@ def _product_row(
     data, views, noise = rows.data, scratch.views, 0.0
     fill(data[header.data :], size, -np.inf if mode == LOGS else 0.0)
     for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
-        a, b = links[row, 0] + pairs[pair, 0], links[row, 1] + pairs[pair, 1]
+        a, b = children(layout, row, pair)
         left, right = headers[a], headers[b]
         if left.mass + right.mass <= header.cutoff:
             header.lost = log_add(header.lost, left.mass + right.mass)
         elif size:
-            set_view(views[TARGET], box, spans[n], False)
-            set_view(views[LEFT], windows[a], spans[node.left], False)
-            set_view(views[RIGHT], windows[b], spans[node.right], False)
+            set_view(views[TARGET], box, spans[n])
+            set_view(views[LEFT], windows[a], spans[node.left])
+            set_view(views[RIGHT], windows[b], spans[node.right])
             shift = left.exponent + right.exponent - exponent
             noise += multiply_add(
-                data, header.data, data, left.data, data, right.data, shift, mode, scratch
+                data, header.data, left.data, data, right.data, shift, mode, scratch
             )
     header.noise = header.lost
     if mode == SUPPORT:
@@ -301,7 +293,6 @@ def bound_error(circuit: Circuit, layout: Layout, headers: Records) -> float:
     The error of a product is at most the error of one factor times all of the other, in total and
     entry by entry (Young's inequality).
     """
-    links, pairs = layout.links, layout.pairs
     for n in range(len(circuit.nodes)):
         frame, positions = layout.frames[n], 1.0
         for span in layout.spans[n]:
@@ -311,11 +302,8 @@ def bound_error(circuit: Circuit, layout: Layout, headers: Records) -> float:
             header = headers[row]
             lost, noise = header.lost, header.noise
             for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
-                a, b = (
-                    headers[links[row, 0] + pairs[pair, 0]],
-                    headers[links[row, 1] + pairs[pair, 1]],
-                )
-                for wrong, other in ((a, b), (b, a)):
+                a, b = children(layout, row, pair)
+                for wrong, other in ((headers[a], headers[b]), (headers[b], headers[a])):
                     if wrong.lost > -np.inf:
                         whole = log_add(other.mass, other.lost)
                         peak = log_add(other.peak, other.noise)

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from tallynet.base.arrays import Ints, Record, Records
-from tallynet.base.jit import helper, kernel
+from tallynet.base.jit import helper, inline_helper, kernel
 from tallynet.base.memory import require_memory
+from tallynet.base.scalars import U
 from tallynet.sums.circuit.structure import (
     FRAME,
     PRODUCT,
@@ -133,6 +134,13 @@ def _link_rows(circuit: Circuit, first: Ints, count: Ints, layout: Layout, strid
                 size = _repeat(pairs, pair, size, count[v], strides[v, 0], strides[v, 1])
         _set_strides(scopes, left, count, strides, 0, 0)
         _set_strides(scopes, right, count, strides, 1, 0)
+
+
+@inline_helper
+def children(layout: Layout, row: int, pair: int) -> tuple[int, int]:
+    """Return the left and the right row of one of the products that a row adds up."""
+    links, pairs = layout.links[U(row)], layout.pairs[U(pair)]
+    return links[0] + pairs[0], links[1] + pairs[1]
 
 
 @helper

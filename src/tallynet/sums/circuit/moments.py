@@ -11,7 +11,8 @@ import numpy as np
 
 from tallynet.base.arrays import Floats, Ints, Record
 from tallynet.base.jit import helper, kernel
-from tallynet.sums.circuit.layout import shift_position, slot_of
+from tallynet.base.scalars import U
+from tallynet.sums.circuit.layout import children, shift_position, slot_of
 from tallynet.sums.circuit.structure import PRODUCT, SHIFT, TABLE, TERM, Circuit, Layout
 
 _NEGLIGIBLE = -64.0
@@ -47,14 +48,14 @@ def _term_moments(table: Floats, gap: int, count: int, slope: float) -> tuple[fl
     """Return the log mass, mean and variance of i, weighted by 2**(table[i * gap] + slope * i)."""
     top, mode = -np.inf, 0
     for i in range(count):
-        weight = table[np.uint64(i * gap)] + slope * i
+        weight = table[U(i * gap)] + slope * i
         if weight > top:
             top, mode = weight, i
     if top == -np.inf:
         return top, 0.0, 0.0
     total = first = second = 0.0
     for i in range(count):
-        weight = table[np.uint64(i * gap)] + slope * i - top
+        weight = table[U(i * gap)] + slope * i - top
         if weight > _NEGLIGIBLE:
             weight = np.exp2(weight)
             total += weight
@@ -90,7 +91,7 @@ def _leaf_moments(circuit: Circuit, layout: Layout, tilt: Floats, n: int, out: M
 @kernel
 def tilted_mass(circuit: Circuit, layout: Layout, tilt: Floats, out: Moments) -> float:
     """Fill in each row's mass, mean and variance, and return the log mass of the root."""
-    nodes, axes, links, pairs = circuit.nodes, circuit.axes, layout.links, layout.pairs
+    nodes, axes = circuit.nodes, circuit.axes
     mass, mean, variance = out.mass, out.mean, out.variance
     for n in range(len(nodes)):
         node, frame = nodes[n], layout.frames[n]
@@ -100,11 +101,11 @@ def tilted_mass(circuit: Circuit, layout: Layout, tilt: Floats, out: Moments) ->
         for row in range(frame.first_row, frame.first_row + frame.rows):
             top = -np.inf
             for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
-                a, b = links[row, 0] + pairs[pair, 0], links[row, 1] + pairs[pair, 1]
+                a, b = children(layout, row, pair)
                 top = max(top, mass[a] + mass[b])
             total = 0.0
             for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
-                a, b = links[row, 0] + pairs[pair, 0], links[row, 1] + pairs[pair, 1]
+                a, b = children(layout, row, pair)
                 weight = mass[a] + mass[b]
                 if weight <= top + _NEGLIGIBLE:
                     continue
@@ -129,7 +130,7 @@ def tilted_mass(circuit: Circuit, layout: Layout, tilt: Floats, out: Moments) ->
 @kernel
 def share_out(circuit: Circuit, layout: Layout, lowest: int, moments: Moments) -> None:
     """Find each row's probability under the tilt, from the root down to node `lowest`."""
-    links, pairs, mass, share = layout.links, layout.pairs, moments.mass, moments.share
+    mass, share = moments.mass, moments.share
     share[-1] = 1.0
     for n in range(len(circuit.nodes) - 1, lowest, -1):
         node, frame = circuit.nodes[n], layout.frames[n]
@@ -141,7 +142,7 @@ def share_out(circuit: Circuit, layout: Layout, lowest: int, moments: Moments) -
         for row in range(frame.first_row, frame.first_row + frame.rows):
             if share[row] > 0.0:
                 for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
-                    a, b = links[row, 0] + pairs[pair, 0], links[row, 1] + pairs[pair, 1]
+                    a, b = children(layout, row, pair)
                     part = share[row] * np.exp2(mass[a] + mass[b] - mass[row])
                     share[a] += part
                     share[b] += part

@@ -8,9 +8,9 @@ from tallynet.base.arrays import Floats
 from tallynet.base.memory import COARSER_UNIT, require_memory
 from tallynet.base.weight import ZERO, Weight
 from tallynet.sums.circuit.backward import backward
-from tallynet.sums.circuit.convolution import SCRATCH_BYTES, new_scratch
 from tallynet.sums.circuit.forward import bound_error, forward
 from tallynet.sums.circuit.layout import row_bytes
+from tallynet.sums.circuit.products import SCRATCH_BYTES, new_scratch
 from tallynet.sums.circuit.structure import LOGS, PEAK, ROW, WINDOW, Circuit, Layout, Rows
 
 

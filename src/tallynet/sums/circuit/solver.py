@@ -20,12 +20,11 @@ from tallynet.sums.circuit.layout import lay_out
 from tallynet.sums.circuit.passes import Run
 from tallynet.sums.circuit.structure import DIRECT, FFT, LOGS, SUPPORT, Circuit, Layout
 from tallynet.sums.circuit.tilt import Point, Tilter
-from tallynet.sums.precision import FAST_DEPTH, FULL_DEPTH, SHARP_DEPTH, UNDERFLOW
+from tallynet.sums.precision import FAST_DEPTH, SHARP_DEPTH, UNDERFLOW
 
 _TOLERANCE, _NOISY_TOLERANCE = 1e-12, 1e-10
-_AFFORDABLE_PAIRS = 2e9
+_AFFORDABLE = 2e8  # nanoseconds for depth that was asked for but is not needed
 _WORTHWHILE_CUT = 4.0  # bits by which a cut must lower the bound
-_MOST_PIECES = 20_000
 
 _log = logging.getLogger("tallynet")
 
@@ -54,27 +53,39 @@ class _Piece:
 
 
 def solve(
-    circuit: Circuit, *, depth: float = FAST_DEPTH, limit: float | None = None
+    circuit: Circuit, *, depth: float = FAST_DEPTH, tilted: bool = True, limit: float | None = None
 ) -> Solution | None:
     """Return the circuit's weight and posteriors, or None if its weight is exactly zero.
 
     Args:
         circuit: The problem. Posteriors are found for its `wanted` leaves.
         depth: Ask for windows this many bits deep and no FFT, where that is affordable, so that
-            small posteriors are proved too. `FULL_DEPTH` also turns the tilt off.
+            small posteriors are proved too.
+        tilted: False where the evidence is known to lie in the bulk.
         limit: The most bytes to use; by default, what is available.
     """
     mark_wanted(circuit.nodes)
-    return _Search(circuit, depth, limit).run()
+    try:
+        return _Search(circuit, depth, tilted, limit, may_cut=True).run()
+    except _CuttingDoesNotPay:
+        return _Search(circuit, depth, tilted, limit, may_cut=False).run()
+
+
+class _CuttingDoesNotPay(Exception):
+    """The pieces have taken longer than the whole problem would in logarithms."""
 
 
 class _Search:
     """Works through the pieces, heaviest bound first, and adds up their answers."""
 
-    def __init__(self, circuit: Circuit, depth: float, limit: float | None) -> None:
-        self._circuit, self._depth, self._limit = circuit, depth, limit
+    def __init__(
+        self, circuit: Circuit, depth: float, tilted: bool, limit: float | None, *, may_cut: bool
+    ) -> None:
+        self._circuit, self._depth, self._tilted, self._limit = circuit, depth, tilted, limit
+        self._may_cut = may_cut
         self._queue: list[_Piece] = []
         self._made = 0
+        self._budget = math.inf  # estimated nanoseconds that the pieces may still take
         # Only one piece keeps its layout, so that memory does not grow with their number.
         self._open: tuple[_Piece, Layout, Tilter] | None = None
         self._weight, self._error = ZERO, -math.inf
@@ -87,6 +98,8 @@ class _Search:
             piece = heapq.heappop(self._queue)
             if -piece.priority < self._weight.log2 - self._depth:
                 self._error = np.logaddexp2(self._error, -piece.priority)
+            elif self._budget < 0:
+                raise _CuttingDoesNotPay
             elif not (piece.try_cut and self._cut(piece)):
                 self._attempt(piece)
         if self._weight == ZERO:
@@ -100,16 +113,21 @@ class _Search:
         if layout is None:
             return []
         tilter = Tilter(self._circuit, layout)
-        untilted = self._depth == FULL_DEPTH and self._made == 0
-        point = tilter.at(tilt) if untilted else tilter.search(tilt)
+        point = tilter.search(tilt) if self._tilted else tilter.at(tilt)
+        self._budget -= tilter.nanoseconds
         if point.bound == -math.inf:
             return []
         piece = _Piece(-point.bound, first, count, point, try_cut=self._made > 0)
         if self._depth > FAST_DEPTH:
-            depth = self._depth if untilted else min(self._depth, SHARP_DEPTH)
-            entries, pairs = tilter.forecast(point, depth)
-            if pairs <= _AFFORDABLE_PAIRS + 500 * entries:
-                piece.mode, piece.depth = DIRECT, depth
+            # Under a tilt, plain floats cannot hold the gradients of the deepest windows.
+            plain = min(self._depth, SHARP_DEPTH) if self._tilted else self._depth
+            for mode, depth in {DIRECT: plain, LOGS: self._depth}.items():
+                entries, pairs = tilter.forecast(point, depth)
+                cost = _nanoseconds(mode, entries, pairs)
+                if depth > piece.depth and cost <= _AFFORDABLE + 2 * _nanoseconds(
+                    FFT, entries, pairs
+                ):
+                    piece.mode, piece.depth = mode, depth
         self._made += 1
         self._open = piece, layout, tilter
         return [piece]
@@ -124,15 +142,14 @@ class _Search:
     def _cut(self, piece: _Piece) -> bool:
         """Replace a piece by two with a tilt each, if that lowers its bound enough."""
         piece.try_cut = False
-        found = self._reopen(piece)[1].dominant_variable(piece.point, piece.first, piece.count)
-        if found is None or self._made > _MOST_PIECES:
+        tilter = self._reopen(piece)[1]
+        budget = _nanoseconds(LOGS, *tilter.forecast(piece.point, 4 * SHARP_DEPTH))
+        found = tilter.dominant_variable(piece.point, piece.first, piece.count)
+        if found is None:
             return False
         variable, last = found
-        lower_count, upper_first, upper_count = (
-            piece.count.copy(),
-            piece.first.copy(),
-            piece.count.copy(),
-        )
+        lower_count, upper_count = piece.count.copy(), piece.count.copy()
+        upper_first = piece.first.copy()
         lower_count[variable] = last + 1 - piece.first[variable]
         upper_first[variable] = last + 1
         upper_count[variable] -= lower_count[variable]
@@ -140,6 +157,8 @@ class _Search:
         halves += self._pieces(upper_first, upper_count, piece.point.tilt)
         if any(half.point.bound > piece.point.bound - _WORTHWHILE_CUT for half in halves):
             return False
+        if self._budget == math.inf:
+            self._budget = budget
         for half in halves:
             heapq.heappush(self._queue, half)
         return True
@@ -151,7 +170,8 @@ class _Search:
                 return
             piece.possible = True
         layout, tilter = self._reopen(piece)
-        entries, _ = tilter.forecast(piece.point, piece.depth)
+        entries, pairs = tilter.forecast(piece.point, piece.depth)
+        self._budget -= _nanoseconds(piece.mode, entries, pairs)
         _log.info("Convolving about %s partial sums", f"{entries:,.0f}")
         run = Run(
             self._circuit,
@@ -191,7 +211,7 @@ class _Search:
 
     def _escalate(self, piece: _Piece, shortfall: float) -> None:
         """Choose the next try for a piece whose error was `shortfall` bits too large."""
-        piece.try_cut = self._made == 1
+        piece.try_cut = self._may_cut and self._made == 1
         if piece.mode == FFT:
             piece.mode = DIRECT
             piece.depth = FAST_DEPTH + 20 if shortfall < 20 else 2 * FAST_DEPTH
@@ -215,3 +235,8 @@ class _Search:
             limit=self._limit,
         )
         return run.weight != ZERO
+
+
+def _nanoseconds(mode: int, entries: float, pairs: float) -> float:
+    """Estimate the time of a run."""
+    return 1e5 + 30 * entries + {FFT: 0.0, DIRECT: 0.05, LOGS: 1.5}[mode] * pairs

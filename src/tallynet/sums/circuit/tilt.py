@@ -36,12 +36,13 @@ class Point(NamedTuple):
 
 
 class Tilter:
-    """Runs scalar passes over one layout."""
+    """Runs scalar passes over one layout, and estimates the `nanoseconds` that they took."""
 
     def __init__(self, circuit: Circuit, layout: Layout) -> None:
         self._circuit, self._layout = circuit, layout
         self._moments = new_moments(layout)
         self._last_tilt: Floats | None = None
+        self.nanoseconds = 0.0
         sums = circuit.axes.max(initial=-1) + 1
         self._closings = np.zeros((sums, 2), np.int64)
         self._reach = np.ones(sums)
@@ -54,6 +55,7 @@ class Tilter:
     def at(self, tilt: Floats, lowest: int | None = None) -> Point:
         """Run the scalar pass, with shares down to node `lowest` or as far as the sums need."""
         totals, self._last_tilt = np.zeros((2, len(tilt))), tilt
+        self.nanoseconds += 2e4 + 40 * len(self._layout.links)
         bound = tilted_mass(self._circuit, self._layout, tilt, self._moments)
         if bound > -math.inf:
             share_out(

@@ -1,0 +1,212 @@
+"""Convolve two flat arrays, by the cheapest of several methods.
+
+The arrays are `flat[LEFT]` and `flat[RIGHT]`, each between `PAD` zeros on either side. The
+outputs that are asked for go to the start of `flat[TARGET]`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import rocket_fft
+from numpy.typing import NDArray
+
+from tallynet.base.arrays import Floats, Ints
+from tallynet.base.jit import helper
+from tallynet.base.scalars import U, fill
+
+TARGET, LEFT, RIGHT = 0, 1, 2
+PAD = 64  # so that vector loops need no edge cases
+NOT_DONE = -1.0
+
+# An entry's error after an FFT is below this times the product of the inputs' Euclidean norms.
+FFT_NOISE = 1e-15
+
+# Nanoseconds. The FFT's figure is half as much again as it takes, since it also adds noise.
+_PAIR_IN_BLOCK, _PAIR_ALONE, _FFT_POINT = 0.04, 0.12, 8.0
+_TAPS, _BLOCK = 8, 16
+
+
+class Space(NamedTuple):
+    """Working space for `convolve`."""
+
+    spectra: NDArray[np.complex128]
+    first_axis: Ints
+    blocks: Floats
+
+
+def new_space(length: int) -> Space:
+    """Allocate working space for arrays of up to `length` entries."""
+    spectra = np.empty((2, length // 2 + 1), np.complex128)
+    return Space(spectra, np.zeros(1, np.int64), np.empty((3, length // _BLOCK + 4)))
+
+
+@helper
+def _cost_as_taps(values: Floats, count: int) -> float:
+    """Return the cost of convolving directly with these taps, for each entry of the other array."""
+    positive = 0
+    for i in range(count):
+        positive += values[i] > 0.0
+    return min(positive * _PAIR_ALONE, count * _PAIR_IN_BLOCK)
+
+
+@helper
+def _sparse(
+    taps: Floats, count: int, other: Floats, length: int, low: int, high: int, out: Floats
+) -> None:
+    for i in range(max(0, low - length + 1), min(count, high)):
+        tap, start = taps[i], max(low, i)
+        if tap > 0.0:
+            into, source = out[start - low :], other[PAD + start - i :]
+            for j in range(min(high, i + length) - start):
+                into[j] += tap * source[j]
+
+
+@helper
+def _bound_blocks(taps: Floats, count: int, other: Floats, length: int, blocks: Floats) -> None:
+    """Find the peak of each block of `other`, and a floor under each pair of output blocks."""
+    peaks, troughs, floors = blocks[0], blocks[1], blocks[2]
+    other_blocks, tap_blocks = (length - 1) // _BLOCK + 1, (count - 1) // _BLOCK + 1
+    for block in range(other_blocks):
+        values, peak, trough = other[PAD + block * _BLOCK :], 0.0, np.inf
+        for j in range(_BLOCK):
+            peak, trough = max(peak, values[j]), min(trough, values[j])
+        peaks[block], troughs[block] = peak, trough
+    fill(floors, other_blocks + tap_blocks, 0.0)
+    for block in range(tap_blocks):
+        tap, into = taps[block * _BLOCK], floors[block:]
+        for j in range(other_blocks):
+            into[j] = max(into[j], tap * troughs[j])
+    for block in range(other_blocks + tap_blocks - 1):
+        floors[block] = min(floors[block], floors[block + 1])
+
+
+@helper
+def _band(taps: Floats, block: int, length: int, blocks: Floats) -> tuple[int, int]:
+    """Return the range of the other array whose products with a block of taps can matter."""
+    values, peak = taps[block * _BLOCK :], 0.0
+    for j in range(_BLOCK):
+        peak = max(peak, values[j])
+    peak *= 2.0**64
+    peaks, floors, first, last = blocks[0], blocks[2, block:], length, -1
+    for j in range((length - 1) // _BLOCK + 1):
+        matters = peak * peaks[j] > floors[j]
+        first, last = min(first, j if matters else length), max(last, j if matters else -1)
+    return first * _BLOCK, min((last + 1) * _BLOCK, length)
+
+
+@helper
+def _dense(
+    taps: Floats,
+    count: int,
+    other: Floats,
+    length: int,
+    low: int,
+    high: int,
+    out: Floats,
+    blocks: Floats,
+) -> None:
+    """Take eight taps at a time. In long tails, skip products too small to change their output."""
+    banded = count > 128 and min(taps[0], taps[count - 1]) < 2.0**-200 * taps[count // 2]
+    if banded:
+        _bound_blocks(taps, count, other, length, blocks)
+    first, stop = 0, length
+    for i in range(max(0, low - length + 1) & -_BLOCK, min(count, high), _TAPS):
+        if banded and i % _BLOCK == 0:
+            first, stop = _band(taps, i // _BLOCK, length, blocks)
+        start = max(low, i + first)
+        # A whole number of vectors: the padding makes the extra outputs harmless.
+        size = (min(high, i + stop + _TAPS - 1) - start + 31) & -32
+        into, x, y = out[start - low :], taps[i:], other[PAD + start - i - 7 :]
+        x0, x1, x2, x3, x4, x5, x6, x7 = x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]
+        for j in range(size):
+            early = x0 * y[j + 7] + x1 * y[j + 6] + x2 * y[j + 5] + x3 * y[j + 4]
+            into[j] += early + (x4 * y[j + 3] + x5 * y[j + 2] + x6 * y[j + 1] + x7 * y[j])
+
+
+@helper
+def _norm(values: Floats, count: int) -> tuple[float, float]:
+    """Scale values to a largest entry of 1. Return the divisor, and their Euclidean norm after."""
+    peak = 1e-300
+    for i in range(count):
+        peak = max(peak, values[i])
+    scale, squares = 1.0 / peak, 0.0
+    for i in range(count):
+        values[i] *= scale
+        squares += values[i] * values[i]
+    return peak, math.sqrt(squares)
+
+
+@helper
+def _by_fft(
+    flat: Floats, space: Space, left: int, right: int, size: int, low: int, high: int
+) -> float:
+    x, y, out = flat[LEFT, PAD:], flat[RIGHT, PAD:], flat[TARGET]
+    u, v = space.spectra[0, : size // 2 + 1], space.spectra[1, : size // 2 + 1]
+    x_peak, x_norm = _norm(x, left)
+    y_peak, y_norm = _norm(y, right)
+    fill(x[left:], size - left, 0.0)
+    fill(y[right:], size - right, 0.0)
+    rocket_fft.r2c(x[:size], u, space.first_axis, True, 1.0, 1)
+    rocket_fft.r2c(y[:size], v, space.first_axis, True, 1.0, 1)
+    for i in range(len(u)):
+        u[i] *= v[i]
+    rocket_fft.c2r(u, x[:size], space.first_axis, False, 1.0 / size, 1)
+    noise, scale, result = FFT_NOISE * x_norm * y_norm, x_peak * y_peak, x[low:]
+    for i in range(high - low):
+        out[i] = result[i] * scale if result[i] > noise else 0.0
+    return 2.0 * noise * scale
+
+
+@helper
+def convolve(
+    flat: Floats, space: Space, left: int, right: int, low: int, high: int, fft: bool, limit: float
+) -> float:
+    """Write outputs `low` to `high` of arrays of lengths `left` and `right`.
+
+    Returns a bound on each output's noise, or `NOT_DONE` if it would take over `limit` nanoseconds.
+    """
+    taps, other = flat[LEFT], flat[RIGHT]
+    left_cost, right_cost = _cost_as_taps(taps[PAD:], left), _cost_as_taps(other[PAD:], right)
+    by_left = left_cost * (min(right, high - low) + 32)
+    by_right = right_cost * (min(left, high - low) + 32)
+    size = max(high, left + right - 1 - low, left, right)  # Outputs not asked for may wrap around.
+    by_fft = _FFT_POINT * size + 1000.0 if fft else np.inf
+    if limit < min(by_left, by_right, by_fft):
+        return NOT_DONE
+    if by_fft < min(by_left, by_right):
+        return _by_fft(flat, space, left, right, rocket_fft.good_size(size, True), low, high)
+    if by_right < by_left:
+        taps, other, left, right, left_cost = other, taps, right, left, right_cost
+    fill(flat[TARGET], high - low + PAD, 0.0)
+    if left < 3 or left_cost < 0.99 * left * _PAIR_IN_BLOCK:
+        _sparse(taps[PAD:], left, other, right, low, high, flat[TARGET])
+    else:
+        _dense(taps[PAD:], left, other, right, low, high, flat[TARGET], space.blocks)
+    return 0.0
+
+
+@helper
+def one_output_cost(left: int, right: int) -> float:
+    """Return the nanoseconds that `one_output` takes on plain floats."""
+    return _PAIR_ALONE * min(left, right) + 5.0
+
+
+@helper
+def one_output(x: Floats, left: int, y: Floats, right: int, index: int, in_logs: bool) -> float:
+    """Return one entry of the convolution of two unpadded arrays, of plain floats or of logs."""
+    start = max(0, index - right + 1)
+    count, end, x = min(left, index + 1) - start, index - start, x[start:]
+    total = 0.0
+    if not in_logs:
+        for i in range(count):
+            total += x[i] * y[U(end - i)]
+        return total
+    top = -np.inf
+    for i in range(count):
+        top = max(top, x[i] + y[U(end - i)])
+    for i in range(count):
+        weight = x[i] + y[U(end - i)]
+        if weight > top - 80.0:
+            total += np.exp2(weight - top)
+    return top + math.log2(max(total, 1.0))

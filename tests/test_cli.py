@@ -1,0 +1,190 @@
+import csv
+import json
+import logging
+import math
+import subprocess
+import sys
+import time
+
+import pytest
+
+import tallynet as tn
+from tallynet.cli import main
+from tallynet.cli.progress import with_progress
+
+UNITS = "name,probability,weight\nGas 1,0.1,200\nGas 2,0.25,200\nCoal,0.05,1500\n"
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        main(list(map(str, arguments)))
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="terms.csv"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+def test_infer_prints_json(run):
+    document = json.loads(run("infer", "asia", "-e", "smoke=yes", "-t", "lung", "--format", "json"))
+    assert document == {
+        "posteriors": {"lung": pytest.approx({"yes": 0.1, "no": 0.9})},
+        "log_evidence": pytest.approx(math.log(0.5)),
+        "exact": True,
+    }
+
+
+@pytest.mark.parametrize(
+    ("typed", "evidence"),
+    [
+        (["Lost>=400"], {"Lost": range(400, 4000)}),
+        (["Lost > 399.5", "Lost<751"], {"Lost": range(400, 751)}),
+        (["Lost=400..750", "Lost!=400"], {"Lost": range(401, 751)}),
+        (["Lost=0,12", "U12_1!=up"], {"Lost": 12, "U12_1": "out"}),
+        (["Shortfall~0.2,0.9"], {"Shortfall": tn.Likelihood([0.2, 0.9])}),
+    ],
+)
+def test_typed_findings(run, typed, evidence):
+    options = [word for finding in typed for word in ("-e", finding)]
+    document = json.loads(run("infer", "rts79", *options, "-t", "Storm", "--format", "json"))
+    assert document["log_evidence"] == pytest.approx(
+        tn.infer(tn.example("rts79"), evidence).log_evidence
+    )
+
+
+def test_the_packaged_generators_give_the_published_figures(run):
+    document = json.loads(run("infer", "rts79", "-e", "Storm=no", "--format", "json"))["posteriors"]
+    assert document["Lost"]["0"] == pytest.approx(0.2363951191, abs=1e-10)
+    assert document["Shortfall"]["yes"] == pytest.approx(0.0845780608, abs=1e-10)
+    tail = sum(p for total, p in document["Lost"].items() if int(total) >= 3000)
+    assert tail == pytest.approx(9.826054272e-25, rel=1e-9, abs=0)
+
+
+def test_sum_gives_the_published_figures(run, shared_data):
+    text = run("sum", shared_data / "rts79.csv", "-a", 0, "-a", ">=3000", "-e", ">555")
+    for figure in ("0.2363951191", "0.0845780608", "9.826054272e-25", "0.5334544654"):
+        assert figure in text
+
+
+def test_a_joint_as_csv(run):
+    rows = list(
+        csv.reader(
+            run(
+                "infer", "asia", "-t", "smoke", "-t", "lung", "--joint", "--format", "csv"
+            ).splitlines()
+        )
+    )
+    assert rows[0] == ["smoke", "lung", "probability"]
+    assert [float(row[2]) for row in rows[1:]] == pytest.approx([0.05, 0.45, 0.005, 0.495])
+
+
+def test_info(run):
+    facts = json.loads(run("info", "asia", "--format", "json"))
+    assert (facts["variables"], facts["arcs"], facts["width"], facts["fits"]) == (8, 8, 2, True)
+    assert "sums open at once  1" in run("info", "rts79")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        UNITS,
+        "\ufeff" + UNITS.replace("\n", "\r\n\r\n"),
+        UNITS.replace(",", ";").replace(".", ","),
+        "Outage rates, 2026\n,,\n"
+        + UNITS.replace(",", " , ").upper().replace("GAS", "Gas").replace("COAL", "Coal"),
+        "Weight\tNotes\tName\tProbability\n200\t\tGas 1\t10%\n200.0\tnew\tGas 2\t2.5E-1\n1 "
+        "500\t\tCoal\t5 %",
+    ],
+)
+def test_sum_reads_files_as_people_save_them(run, write, text):
+    document = json.loads(run("sum", write(text), "-e", 200, "-a", ">400", "--format", "json"))
+    assert document["probabilities"] == pytest.approx({"total>400": 0.05, "total=200": 0.95 * 0.3})
+    assert document["posteriors"] == pytest.approx({"Gas 1": 0.25, "Gas 2": 0.75, "Coal": 0})
+
+
+def test_sum_lists_the_distribution(run, write):
+    text = run(
+        "sum", write("name,probability\na,0.5\nb,0.5\n"), "--distribution", "--format", "csv"
+    )
+    assert text.splitlines() == [
+        "total,probability,exceedance",
+        "0,0.25,0.75",
+        "1,0.5,0.25",
+        "2,0.25,0.0",
+    ]
+
+
+def test_a_probability_below_the_range_of_floats_is_printed(run, write):
+    terms = "name,probability\n" + "".join(f"u{i},0.001\n" for i in range(500))
+    assert "P(total=500)       1e-1500" in run("sum", write(terms), "-a", 500)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("0.25", "25", "line 3: The probability must be from 0 to 1"),
+        ("0.25", "", "line 3: The probability must be a number"),
+        ("0.25", "0,25", "line 3: .*more cells"),
+        (",1500", "", "line 4: .*cut off"),
+        ("1500", '"1,500"', "line 4: .*thousands"),
+        ("1500", "1.5", "line 4: .*whole number"),
+        ("Gas 2", "Gas 1", "line 3: .*also on line 2"),
+        ("weight", "capacity", "'capacity'.*--weight-column"),
+        ("probability", "rate", "No header row"),
+    ],
+)
+def test_faults_in_a_table_of_terms_are_named(run, write, old, new, message):
+    with pytest.raises(SystemExit, match=message):
+        run("sum", write(UNITS.replace(old, new)))
+
+
+def test_names_stay_text(run, write):
+    terms = write(UNITS.replace("Coal", "=1+1").replace("Gas 1", "\x1b[2J[bold]"))
+    assert "\n'=1+1," in run("sum", terms, "-e", 200, "--format", "csv")
+    assert r"\x1b[2J[bold]" in run("sum", terms, "-e", 200)
+
+
+def test_output_files(run, write, tmp_path):
+    output = write("old", "out.json")
+    with pytest.raises(SystemExit, match="probability 0"):
+        run("infer", "asia", "-e", "lung=yes", "-e", "either=no", "-o", output)
+    assert output.read_text() == "old"
+    assert run("infer", "asia", "-o", output) == ""
+    assert json.loads(output.read_text())["exact"]
+    with pytest.raises(SystemExit, match="replace the input"):
+        run("sum", write(UNITS), "-o", tmp_path / "terms.csv")
+    with pytest.raises(SystemExit, match=r"Cannot write .*nowhere"):
+        run("infer", "asia", "-o", tmp_path / "nowhere" / "out.txt")
+
+
+def test_an_error_is_one_line_and_a_failing_status():
+    result = subprocess.run(
+        [sys.executable, "-m", "tallynet", "infer", "asia", "-e", "xrai=yes"],
+        capture_output=True,
+        text=True,
+    )
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr == "tallynet: There is no variable 'xrai'. Did you mean 'xray'?\n"
+
+
+def test_help_and_building_a_model_do_not_load_numba():
+    script = (
+        "import sys, tallynet as tn; from tallynet.cli import main; main(['--help']); "
+        "main(['infer', '--help']); tn.example('rts79'); tn.PMF([1]); sys.exit('numba' in "
+        "sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_long_work_shows_its_stage(capsys, monkeypatch):
+    monkeypatch.setattr("tallynet.cli.progress._QUIET_SECONDS", 0.2)
+    with_progress(lambda: (logging.getLogger("tallynet").info("Counting"), time.sleep(0.6)))
+    assert "Counting" in capsys.readouterr().err
