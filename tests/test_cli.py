@@ -96,6 +96,7 @@ def test_info(run):
     "text",
     [
         UNITS,
+        UNITS + "Total,0.4,1900\n",
         "\ufeff" + UNITS.replace("\n", "\r\n\r\n"),
         UNITS.replace(",", ";").replace(".", ","),
         "Outage rates, 2026\n,,\n"
@@ -136,6 +137,7 @@ def test_a_probability_below_the_range_of_floats_is_printed(run, write):
         (",1500", "", "line 4: .*cut off"),
         ("1500", '"1,500"', "line 4: .*thousands"),
         ("1500", "1.5", "line 4: .*whole number"),
+        ("Coal", "TOTAL", "line 4: .*looks like a total"),
         ("Gas 2", "Gas 1", "line 3: .*also on line 2"),
         ("weight", "capacity", "'capacity'.*--weight-column"),
         ("probability", "rate", "No header row"),

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -23,6 +24,7 @@ _HEADINGS = {
 }
 _ROWS_ABOVE_HEADER = 50
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,4})?", re.ASCII)
+_FOOTER = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([\s'.,])\d{3}(\1\d{3})*")
 
 
@@ -111,6 +113,12 @@ def _parse(text: str, weight_column: str | None) -> TermTable:
                     "Quote any cell that holds the separator."
                 )
             name = cells[columns["name"]]
+            if _FOOTER.fullmatch(name):
+                if priors and _adds_up(cells, columns, priors, weights):
+                    continue
+                raise ModelError(
+                    f"The row {name!r} looks like a total. Remove it, or rename it if it is a term."
+                )
             if not name or lines.setdefault(name, line) != line:
                 raise ModelError(
                     f"The name {name!r} is also on line {lines[name]}."
@@ -124,6 +132,16 @@ def _parse(text: str, weight_column: str | None) -> TermTable:
     if not lines:
         raise ModelError("There are no terms below the header.")
     return TermTable(list(lines), np.array(priors), as_integers(weights, "The weights"))
+
+
+def _adds_up(
+    cells: list[str], columns: dict[str, int], priors: list[tuple[float, float]], weights: list[int]
+) -> bool:
+    """Tell whether a row holds the sum of the weights above it, or else of the probabilities."""
+    if "weight" in columns:
+        return _weight(cells[columns["weight"]]) == sum(weights)
+    total = _decimal(cells[columns["probability"]], "probability")
+    return math.isclose(total, sum(yes for _, yes in priors))
 
 
 def _decimal(cell: str, what: str) -> Decimal:

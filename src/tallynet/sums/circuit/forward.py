@@ -161,7 +161,9 @@ def _leaf_row(
     _apply_tilt(data, count, slope * start - whole, slope * span.step)
     if mode != LOGS:
         for i in range(count):
-            if data[i] > -900.0:
+            if data[i] == 0.0:  # A flat likelihood is long, and exp2 is slow.
+                data[i] = 2.0**PEAK
+            elif data[i] > -900.0:
                 data[i] = np.exp2(data[i]) * 2.0**PEAK
             else:  # Too small to keep, but not too small to count as lost.
                 data[i] = np.exp2(max(data[i], -1400.0) + PEAK) if data[i] > -np.inf else 0.0

@@ -57,7 +57,7 @@ def _term_moments(table: Floats, gap: int, count: int, slope: float) -> tuple[fl
     for i in range(count):
         weight = table[U(i * gap)] + slope * i - top
         if weight > _NEGLIGIBLE:
-            weight = np.exp2(weight)
+            weight = np.exp2(weight) if weight else 1.0
             total += weight
             first += weight * (i - mode)
             second += weight * (i - mode) * (i - mode)
