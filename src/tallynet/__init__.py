@@ -49,10 +49,13 @@ _HOMES = {
     "PMF": "sums.pmf",
     "Posterior": "queries.posterior",
     "SumTree": "sums.tree",
+    "TopK": "sums.selection",
+    "approximate_max_marginals": "sums.approximate",
     "example": "examples",
     "infer": "queries.infer",
     "plan": "queries.infer",
     "read": "formats",
+    "top_k": "sums.selection",
 }
 
 if not TYPE_CHECKING:
