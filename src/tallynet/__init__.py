@@ -61,6 +61,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "risk":
+            return import_module("tallynet.risk")
         if name not in _HOMES:
             raise AttributeError(f"module 'tallynet' has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(f"tallynet.{_HOMES[name]}"), name)
