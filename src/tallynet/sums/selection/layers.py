@@ -64,7 +64,7 @@ def split(values: Floats, tags: Ints, low: int, high: int, cut: int) -> None:
     _insertion_sort(values, tags, low, high)
 
 
-@kernel
+@helper
 def sort(values: Floats, tags: Ints, low: int, high: int, stack: Ints) -> None:
     """Sort the entries of `low:high`. The stack needs 128 places."""
     depth = 0
@@ -82,6 +82,17 @@ def sort(values: Floats, tags: Ints, low: int, high: int, stack: Ints) -> None:
             return
         depth -= 2
         low, high = stack[depth], stack[depth + 1]
+
+
+@kernel
+def sort_within_bins(values: Floats, tags: Ints, bins: Ints, stack: Ints) -> None:
+    """Sort each run of entries that share a bin."""
+    low = 0
+    for high in range(1, len(values) + 1):
+        if high == len(values) or bins[U(high)] != bins[U(low)]:
+            if high - low > 1:
+                sort(values, tags, low, high, stack)
+            low = high
 
 
 @helper

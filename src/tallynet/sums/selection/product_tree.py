@@ -34,11 +34,24 @@ class Layer(NamedTuple):
     def sort(self) -> None:
         """Put the combinations in order."""
         values, tags = self
-        if len(tags):
-            layers.sort(values, tags, 0, len(values), _new_stack())
-        else:
+        if not len(tags):
             np.negative(values, out=values).sort()
             np.negative(values, out=values)
+            return
+        # NumPy sorts bare integers far faster than anything sorts pairs, so each combination
+        # becomes one: a narrow bin for its value, then its place.
+        bits = len(values).bit_length()
+        gaps = values.max() - values
+        gaps /= gaps.max() or 1.0
+        gaps *= 2.0 ** (62 - bits)
+        keys = gaps.astype(np.int64)
+        keys <<= bits
+        keys |= np.arange(len(keys))
+        keys.sort()
+        order = keys & (2**bits - 1)
+        values[:], tags[:] = values[order], tags[order]
+        keys >>= bits
+        layers.sort_within_bins(values, tags, keys, _new_stack())
 
 
 class ProductTree:

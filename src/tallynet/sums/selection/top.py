@@ -197,7 +197,8 @@ class TopK:
 
     def _require(self, count: int, copies: int) -> None:
         count = min(count, _BEYOND_ANY_MEMORY)
-        each = 8.0 * copies * (2 + self._tree.lists if self._tagged else 1)
+        # With indices, tags and the arrays that sort them take six more words.
+        each = 8.0 * (copies * (1 + self._tree.lists) + 6 if self._tagged else copies)
         advice = f"{FEWER} Without indices, each takes 8 bytes." if self._tagged else FEWER
         require_memory(each * count, f"A selection of {count:,} combinations or more", advice)
 

@@ -5,15 +5,16 @@ from tallynet.base.jit import kernel
 from tallynet.base.scalars import U
 from tallynet.sums.selection.pairwise import RANK_BITS, RANK_MASK
 
-_BLOCK = 128  # rows, which stay in the cache while every node visits them
+_BLOCK = 2048  # indices, which stay in the cache while every node visits their rows
 
 
 @kernel
 def trace_indices(nodes: Records, tags: Ints, root_tags: Ints, indices: Ints) -> None:
     """Write each combination's index in every list, as a row of `indices`."""
     # On the way down, a node's tag waits in the column of its first list.
-    for low in range(0, len(root_tags), _BLOCK):
-        high = min(low + _BLOCK, len(root_tags))
+    rows = max(_BLOCK // indices.shape[1], 8)
+    for low in range(0, len(root_tags), rows):
+        high = min(low + rows, len(root_tags))
         for row in range(low, high):
             indices[U(row), 0] = root_tags[U(row)]
         for node in nodes:
