@@ -63,6 +63,11 @@ def test_numeric_convolution_is_close_and_keeps_zeros(shapes):
     assert np.array_equal(found == 0, expected == 0)
 
 
+def test_numeric_convolution_corrects_its_bias_on_smooth_inputs():
+    bell = np.exp(-(np.linspace(-8, 8, 1000) ** 2))
+    assert numeric_max_convolve(bell, bell) == pytest.approx(max_convolution(bell, bell), abs=1e-3)
+
+
 def test_numeric_convolution_spans_the_floats():
     found = numeric_max_convolve([1e-300, 1e300], [1, 0, 0, 1e-5])
     assert found == pytest.approx([1e-300, 1e300, 0, 1e-305, 1e295], rel=1e-2, abs=0)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from tallynet.base.arrays import Flags, Floats, as_weights, log2
 from tallynet.base.errors import ModelError
+from tallynet.base.jit import helper, kernel
 from tallynet.base.memory import COARSER_UNIT, require_memory
 
 _HIGHEST_POWER = 4096.0
@@ -51,6 +52,9 @@ def max_convolve_logs(a: Floats, b: Floats) -> Floats:
         if ready.any():
             moments = [sums.at(power * step / 4)[0][ready] for step in (1, 2, 3, 4)]
             logs[ready] = np.log2(_largest_point(*moments)) * (4 / power)
+            _calibrate(
+                sums.flat[0], sums.flat[1], ready.reshape(len(a), -1), logs.reshape(len(a), -1)
+            )
             pending &= ~ready
         power /= 2
         sums.forget_above(power)
@@ -72,6 +76,32 @@ def _largest_point(m1: Floats, m2: Floats, m3: Floats, m4: Floats) -> Floats:
     return np.clip(np.where(distinct, root, r3), r3, m4**0.25)
 
 
+@kernel
+def _calibrate(a: Floats, b: Floats, ready: Flags, logs: Floats) -> None:
+    """Correct each row's new estimates by the line that makes their least and greatest exact."""
+    for row in range(len(logs)):
+        low = high = -1
+        for at in range(logs.shape[1]):
+            if ready[row, at]:
+                low = at if low < 0 or logs[row, at] < logs[row, low] else low
+                high = at if high < 0 or logs[row, at] > logs[row, high] else high
+        if low >= 0:
+            least, span = logs[row, low], logs[row, high] - logs[row, low]
+            start, end = _exact(a[row], b[row], low), _exact(a[row], b[row], high)
+            for at in range(logs.shape[1]):
+                if ready[row, at]:
+                    share = (logs[row, at] - least) / span if span > 0 else 0.0
+                    logs[row, at] = start + share * (end - start)
+
+
+@helper
+def _exact(a: Floats, b: Floats, at: int) -> float:
+    best = -math.inf
+    for i in range(at + 1):
+        best = max(best, a[i] + b[at - i])
+    return best
+
+
 class _PowerSums:
     """For each output, the sum of a power of its products, with each input scaled to peak at 1."""
 
@@ -85,6 +115,10 @@ class _PowerSums:
         peaks = [np.nan_to_num(x.max(self._axes, keepdims=True), neginf=0.0) for x in (a, b)]
         self._inputs = a - peaks[0], b - peaks[1]
         self.scale: Floats = peaks[0] + peaks[1]
+        # Padded to the output's shape, the inputs add their flat indices without a carry.
+        self.flat = [np.full((len(a), math.prod(sizes)), -np.inf) for _ in range(2)]
+        for flat, x in zip(self.flat, self._inputs, strict=True):
+            flat.reshape(-1, *sizes)[tuple(map(slice, x.shape))] = x
         self._known: dict[float, tuple[Floats, Floats]] = {}
 
     def reachable(self) -> Flags:
