@@ -87,12 +87,20 @@ class Enumeration:
         self.names.append(name)
         self.states[name] = list(states)
 
-    def add_sum(self, name, terms, weights):
-        places = [self.names.index(term) for term in terms]
-        self.rows = [
-            ((*values, sum(w * values[i] for w, i in zip(weights, places))), weight)
-            for values, weight in self.rows
-        ]
+    def add_sum(self, name, terms, weights, clamp=None, stepwise=False):
+        places, (low, high) = (
+            [self.names.index(term) for term in terms],
+            clamp or (-math.inf, math.inf),
+        )
+
+        def total_of(values):
+            total = 0
+            for weight, place in zip(weights, places):
+                total += weight * values[place]
+                total = min(max(total, low), high) if stepwise else total
+            return min(max(total, low), high)
+
+        self.rows = [((*values, total_of(values)), weight) for values, weight in self.rows]
         self.names.append(name)
 
     def multiply(self, names, log_factor):

@@ -143,7 +143,7 @@ def test_a_pmf_is_immutable_and_can_be_pickled():
         [1, -1],
         [np.nan],
         [np.inf],
-        [[1, 2]],
+        [[1, 2], [3]],
         "ab",
         {},
         {0.5: 1},

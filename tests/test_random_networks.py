@@ -39,8 +39,14 @@ def add_random_sum(rng, model, oracle, name):
     terms = rng.choice(model.variables, rng.integers(1, 9)).tolist()
     weights = rng.integers(*[(1, 2), (-3, 4), (1, 12)][rng.integers(3)], size=len(terms)).tolist()
     if sum(abs(w) * max(map(abs, model.states(t))) for w, t in zip(weights, terms)) < 700:
-        model.add_sum(name, terms, weights)
-        oracle.add_sum(name, terms, weights)
+        options = {}
+        if rng.random() < 0.25:
+            options = {
+                "clamp": sorted(rng.integers(-8, 25, 2).tolist()),
+                "stepwise": rng.random() < 0.5,
+            }
+        model.add_sum(name, terms, weights, **options)
+        oracle.add_sum(name, terms, weights, **options)
 
 
 def random_network(rng, steepness):

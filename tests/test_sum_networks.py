@@ -248,3 +248,25 @@ def test_a_valley_that_no_single_variable_causes():
     posterior = tn.infer(net, {"Total": 900})
     assert_logs_close(posterior.log_evidence, oracle.log_prior[900])
     assert posterior["R3_0"][1] == pytest.approx(0.5, abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("clamp", "stepwise", "total"),
+    [((None, 1), False, 0), ((0, 150), False, 150), ((0, 12), True, 12), ((0, None), True, 90)],
+)
+def test_a_saturating_sum_agrees_with_the_tree_of_its_terms(clamp, stepwise, total):
+    net, priors = tn.Network(), np.random.default_rng(5).dirichlet([6, 2, 3], 200)
+    for term, prior in enumerate(priors):
+        net.add(term, [-1, 0, 1], prior)
+    net.add_sum("Level", range(200), clamp=clamp, stepwise=stepwise)
+    tree = tn.SumTree(
+        [tn.PMF(prior, -1) for prior in priors], total, clamp=clamp, stepwise=stepwise
+    )
+    posterior = tn.infer(net, {"Level": total})
+    assert list(posterior) == net.variables
+    assert_logs_close(posterior.log_evidence, tree.log_evidence)
+    np.testing.assert_allclose(
+        [posterior[t].probs for t in range(200)],
+        [pmf.probs for pmf in tree.posteriors()],
+        atol=1e-10,
+    )

@@ -51,6 +51,8 @@ _HOMES = {
     "SumTree": "sums.tree",
     "TopK": "sums.selection",
     "approximate_max_marginals": "sums.approximate",
+    "VectorPMF": "sums.vector_pmf",
+    "convolve": "sums.convolve",
     "example": "examples",
     "infer": "queries.infer",
     "plan": "queries.infer",

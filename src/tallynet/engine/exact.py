@@ -104,11 +104,11 @@ def run(
     if tables.unsafe[-1]:
         # Imported here so that models without sums load fewer modules.
         from tallynet.engine.open_sums import Handover
-        from tallynet.sums.circuit.solver import solve
+        from tallynet.sums.circuit.solver import Goal, solve
 
         homes, wanted = plan.read_from(tables.unsafe)
         handover = Handover(plan, inputs.first, tables, wanted)
-        solution = solve(handover.circuit, depth=depth, limit=limit and limit - plan.table_memory)
+        solution = solve(handover.circuit, Goal(depth, limit=limit and limit - plan.table_memory))
         if solution is None:
             return None
         if wanted[-1]:

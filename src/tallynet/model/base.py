@@ -11,6 +11,7 @@ from tallynet.model.flat import FlatModel
 from tallynet.model.sum_node import Sum, define_sum
 from tallynet.model.tables import Table
 from tallynet.model.variables import Label, Name, Variable, Variables
+from tallynet.sums.clamp import Clamp
 
 
 class Model:
@@ -44,6 +45,8 @@ class Model:
         weights: ArrayLike | None = None,
         *,
         values: Mapping[Any, int] | None = None,
+        clamp: tuple[int | None, int | None] | None = None,
+        stepwise: bool = False,
     ) -> None:
         """Add a variable equal to `sum(weights[i] * terms[i])`.
 
@@ -52,6 +55,8 @@ class Model:
             terms: Any variables, other sums included. One that is named twice counts twice.
             weights: An integer for each term; 1 by default.
             values: The integer that each state label stands for, where labels are not integers.
+            clamp: The bounds (low, high) at which the total saturates. Either may be None.
+            stepwise: Clamp after each term, in their order and from 0, and not only at the end.
         """
         numbers = (
             dict(
@@ -75,7 +80,7 @@ class Model:
                 )
             return own
 
-        self._add_sum(name, terms, weights, values_of)
+        self._add_sum(name, terms, weights, values_of, Clamp.of(clamp, stepwise))
 
     def add_count(
         self,
@@ -84,10 +89,12 @@ class Model:
         state: Label | set[Any] | range,
         *,
         weights: ArrayLike | None = None,
+        clamp: tuple[int | None, int | None] | None = None,
+        stepwise: bool = False,
     ) -> None:
         """Add a variable that counts the terms in a state, or in any of a set or range of states.
 
-        With `weights`, it adds up the weights of those terms.
+        With `weights`, it adds up the weights of those terms. It saturates as `add_sum` does.
         """
         counted = state if isinstance(state, set | frozenset | range | list) else [state]
 
@@ -99,7 +106,7 @@ class Model:
                 )  # Names the states that the term does have.
             return hits
 
-        self._add_sum(name, terms, weights, values_of)
+        self._add_sum(name, terms, weights, values_of, Clamp.of(clamp, stepwise))
 
     @property
     def flat(self) -> FlatModel:
@@ -141,8 +148,9 @@ class Model:
         terms: Iterable[Name],
         weights: ArrayLike | None,
         values_of: Callable[[Variable], Sequence[int]],
+        clamp: Clamp | None,
     ) -> None:
         self._variables.check_new(name)
         indices = self._variables.several(terms, f"the terms of {name!r}", distinct=False)
-        total = define_sum(name, indices, self._variables.all, weights, values_of)
+        total = define_sum(name, indices, self._variables.all, weights, values_of, clamp)
         self._add(Variable(name, total.states, is_sum=True), total)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallynet.base.errors import ImpossibleEvidence, ModelError, listing
 from tallynet.model.variables import Name, Variable, Variables
-from tallynet.sums.likelihood import Likelihood, Window, flat_window, on_lattice
+from tallynet.sums.likelihood import Likelihood, Window, checked, flat_window, on_lattice
 
 # By variable: the index of its observed state, or log weights on its states' indices.
 Findings: TypeAlias = dict[int, int | Window]
@@ -47,6 +47,8 @@ def resolve(variables: Variables, evidence: Mapping[Name, Any] | None) -> Findin
 
 def _window(variable: Variable, finding: Likelihood | set[Any] | frozenset[Any] | range) -> Window:
     states = variable.states
+    if isinstance(finding, Likelihood):
+        checked(finding, f"Variable {variable.name!r}")
     if isinstance(finding, Likelihood) and not finding.has_start and len(finding) == len(states):
         return Window(0, finding.log2_weights)
     if isinstance(finding, set | frozenset):

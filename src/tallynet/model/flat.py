@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallynet.base.arrays import Ints, offsets, record_type
-from tallynet.model.sum_node import Sum
+from tallynet.model.sum_node import Sum, unclamped
 from tallynet.model.tables import Table
 from tallynet.model.variables import Variables
 
@@ -28,6 +28,7 @@ class FlatModel:
     """An immutable view of a model. Factor v defines variable v; any further factors come after.
 
     Attributes:
+        named: How many variables are the users'. After them come hidden ones, for clamped sums.
         sums: Each sum, by the index of its variable.
         small_sums: The sums that are small enough to have a table too.
         plans: A cache for the planner.
@@ -37,7 +38,14 @@ class FlatModel:
         self, variables: Variables, definitions: list[Table | Sum | None], factors: list[Table]
     ) -> None:
         self.variables = variables
-        self.sizes = np.array([len(variable.states) for variable in variables.all], np.int64)
+        self.named, definitions = len(definitions), definitions[:]
+        clamping = _hide_clamps(definitions)
+        hidden = [
+            len(total.states) for total in definitions[self.named :] if isinstance(total, Sum)
+        ]
+        self.sizes = np.array(
+            [len(variable.states) for variable in variables.all] + hidden, np.int64
+        )
         self.sums: dict[int, Sum] = {}
         self.small_sums: set[int] = set()
         self.plans: dict[Hashable, Any] = {}
@@ -51,7 +59,10 @@ class FlatModel:
             else:
                 scope, weights, kind = [*definition.terms, index], tables[0], SUM
                 self.sums[index] = definition
-                if definition.table_size(_LARGEST_SUM_TABLE) <= _LARGEST_SUM_TABLE:
+                most = _LARGEST_SUM_TABLE * (
+                    clamping if definition.clamp or index >= self.named else 1
+                )
+                if definition.table_size(most) <= most:
                     weights = definition.table()
                     self.small_sums.add(index)
             scopes.append(scope)
@@ -64,3 +75,14 @@ class FlatModel:
         ranks = np.array([len(scope) for scope in scopes], np.int64)
         self.factors["kind"], self.factors["table"] = kinds, starts
         self.factors["start"], self.factors["rank"] = offsets(ranks)[:-1], ranks
+
+
+def _hide_clamps(definitions: list[Table | Sum | None]) -> int:
+    """Rewrite the clamped sums in place. Return how many times larger their tables may be."""
+    named = len(definitions)
+    for index, definition in enumerate(definitions[:named]):
+        if isinstance(definition, Sum) and definition.clamp:
+            definitions[index], hidden = unclamped(definition, len(definitions))
+            definitions += hidden
+    # Their variables have many states but few terms, which suits tables better than axes.
+    return min(max(10_000 // (len(definitions) - named + 1), 1), 500)

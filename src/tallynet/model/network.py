@@ -75,7 +75,7 @@ class Network(Model):
     def parents(self, name: Name) -> list[Name]:
         """Return a variable's parents, in the order of its table's axes."""
         definition = self._definition(name)
-        indices = definition.terms if isinstance(definition, Sum) else definition.scope[:-1]
+        indices = definition.parents if isinstance(definition, Sum) else definition.scope[:-1]
         return [self._variables.all[i].name for i in indices]
 
     def table(self, name: Name) -> Floats:

@@ -117,6 +117,7 @@ def lower(model: FlatModel, shape: QueryShape, *, sum_tables: bool) -> Lowered:
         evidence.append(variable)
     if shape.targets is None:
         targets = ~needs_own_query(model, evidence)
+        targets[model.named :] = False
     else:
         targets = np.zeros(variables, np.bool_)
         targets[list(shape.targets)] = True

@@ -13,7 +13,7 @@ from tallynet.model.variables import Label, Name, Variable
 from tallynet.queries.query import MarginalLaw, Solved
 from tallynet.sums.distribution import Distribution, as_numbers, lattice_ranks
 from tallynet.sums.laws import Law
-from tallynet.sums.on_demand import Reordered
+from tallynet.sums.on_demand import Mapped
 from tallynet.sums.pmf import PMF
 from tallynet.sums.precision import FLOAT_FLOOR, unproved
 
@@ -53,7 +53,7 @@ class Marginal(Distribution):
             self._law = law = MarginalLaw(self._solved, self._index_in_model)
             order = self._order()
             if order is not None:
-                self._law = Reordered(law, order)
+                self._law = Mapped(law, np.argsort(order), len(self))
         return self._law
 
     def __getitem__(self, state: Label) -> float:

@@ -22,7 +22,7 @@ class Posterior(Mapping[Name, Marginal], Tabular):
 
     def __init__(self, query: Query, order: list[int] | None) -> None:
         self._query, self._variables = query, query.model.variables
-        self._order = range(len(query.model.sizes)) if order is None else dict.fromkeys(order)
+        self._order = range(query.model.named) if order is None else dict.fromkeys(order)
         self._main = Solved(query, query.prepare_main())
         self._deferred: dict[int, Solved | None] = dict.fromkeys(query.deferred())
         if order is not None:
@@ -57,7 +57,7 @@ class Posterior(Mapping[Name, Marginal], Tabular):
         """Return the joint posterior of a few variables, which need not be targets."""
         listed: Any = names[0] if len(names) == 1 and isinstance(names[0], list | tuple) else names
         indices = self._variables.several(listed, "the variables of a joint")
-        if not indices or max(indices) >= len(self._query.model.sizes):
+        if not indices or max(indices) >= self._query.model.named:
             raise ModelError(
                 "A joint needs one or more variables that the model had when it was queried."
             )

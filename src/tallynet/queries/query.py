@@ -35,7 +35,7 @@ class Query:
         """Return the targets that the main run leaves out."""
         if not self.model.sums:
             return []
-        own = needs_own_query(self.model, list(self.findings))
+        own = needs_own_query(self.model, list(self.findings))[: self.model.named]
         return (
             np.flatnonzero(own).tolist()
             if self.targets is None

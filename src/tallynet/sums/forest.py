@@ -5,6 +5,7 @@ are first multiplied out in *bundles*, so that the circuit has few nodes.
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ _LEAST_IN_BUNDLE = 2.0**-900
 # Stands for each positive weight of a term that is kept in logs. It is too small to be bundled.
 PLACEHOLDER = 2.0**-950
 
-_BUNDLE = record_type("first count run step width table")
+_BUNDLE = record_type("first count run step width table", "least")
 
 
 class Terms(NamedTuple):
@@ -68,32 +69,79 @@ class Forest:
         _multiply(terms, self._lows, bundles, np.zeros(_SCRATCH), self._products)
         self.tables = log2(self._products)
 
-        self.nodes = new_nodes(2 * count - len(terms.contexts))
+        self.nodes, self.runs, self.roots = _join(bundles, len(terms.contexts))
         leaves = self.nodes[:count]
         leaves["kind"], leaves["variable"] = TERM, np.arange(count)
         leaves["table"], leaves["step"] = bundles["table"], bundles["step"]
-        self.runs = np.empty(len(self.nodes), np.int64)
-        self.roots = np.empty(len(terms.contexts), np.int64)
-        heaps = np.empty((2, count)), np.empty((2, count), np.int64)
-        _grow_trees(bundles, *heaps, self.nodes, self.runs, self.roots)
 
     def set_logs(self, term: int, logs: Floats) -> None:
         """Replace a term's placeholders by log weights, given in the order of their positions."""
-        bundle = self._bundles[np.searchsorted(self._bundles["first"], term)]
-        table = self.tables[bundle["table"] :][: bundle["width"]]
+        table = self.tables[self.leaf_of(term)[1]]
         table[table > -np.inf] = logs[logs > -np.inf]
 
     def write_posteriors(self, leaf_posteriors: Floats, out: Floats) -> None:
         """Write each term's posterior over (context, state) to `out`, at its table's place."""
+        scratch = np.zeros(_SCRATCH)
         _divide(
-            self._terms,
-            self._lows,
-            self._bundles,
-            np.zeros(_SCRATCH),
-            self._products,
-            leaf_posteriors,
-            out,
+            self._terms, self._lows, self._bundles, scratch, self._products, leaf_posteriors, out
         )
+
+    # The rest is for single terms of a run with one context.
+
+    def leaf_of(self, term: int) -> tuple[int, slice]:
+        """Return the leaf that holds a term, and that leaf's part of `tables`."""
+        leaf = int(self._firsts.searchsorted(term, side="right")) - 1
+        start = self._bundles["table"].item(leaf)
+        return leaf, slice(start, start + self.sizes.item(leaf))
+
+    def replace(self, term: int, probs: Floats) -> bool:
+        """Change a term's probabilities in place, if its bundle can hold them. Tell if so."""
+        terms, (leaf, part) = self._terms, self.leaf_of(term)
+        bundle, old = self._alone(leaf), terms.weights[terms.table[term] :][: len(probs)]
+        if (old[probs > 0] == 0).any():
+            return False
+        least = bundle["least"].item() / old[old > 0].min() * probs[probs > 0].min()
+        if least <= _LEAST_IN_BUNDLE and bundle["count"].item() > 1:
+            return False
+        old[:], self._bundles["least"][leaf], self._products[part] = probs, least, 0.0
+        _multiply(terms, self._lows, bundle, np.zeros(_SCRATCH), self._products[part])
+        self.tables[part] = log2(self._products[part])
+        return True
+
+    def term_posterior(self, term: int, leaf_posterior: Floats) -> Floats:
+        """Return a term's posterior, given that of its leaf."""
+        terms, (leaf, part) = self._terms, self.leaf_of(term)
+        out, scratch = np.empty(len(terms.weights)), np.zeros(_SCRATCH)
+        _divide(
+            terms, self._lows, self._alone(leaf), scratch, self._products[part], leaf_posterior, out
+        )
+        return out[terms.table[term] :][: terms.size[term]]
+
+    @cached_property
+    def _firsts(self) -> Ints:
+        return self._bundles["first"].copy()
+
+    def _alone(self, leaf: int) -> Records:
+        """Return a leaf's bundle as if its table were the only one."""
+        bundle = self._bundles[leaf : leaf + 1].copy()
+        bundle["table"] = 0
+        return bundle
+
+
+def join_terms(steps: Ints, widths: Ints) -> tuple[Records, int]:
+    """Return the nodes and the root of one tree over leaves with these steps and widths."""
+    bundles = np.zeros(len(steps), _BUNDLE)
+    bundles["step"], bundles["width"] = steps, widths
+    nodes, _, roots = _join(bundles, 1)
+    return nodes, int(roots[0])
+
+
+def _join(bundles: Records, trees: int) -> tuple[Records, Ints, Ints]:
+    count = len(bundles)
+    nodes, roots = new_nodes(2 * count - trees), np.empty(trees, np.int64)
+    runs = np.empty(len(nodes), np.int64)
+    _grow_trees(bundles, np.empty((2, count)), np.empty((2, count), np.int64), nodes, runs, roots)
+    return nodes, runs, roots
 
 
 @helper
@@ -147,6 +195,7 @@ def _form_bundles(terms: Terms, lows: Ints, bundles: Records, origins: Ints) -> 
             members += 1
             bundle = bundles[count - 1]
             bundle.count, bundle.step, bundle.width = members, max(step, 1), span
+            bundle.least = least
     for bundle in bundles[:count]:
         bundle.width, bundle.table = bundle.width // bundle.step + 1, entries
         entries += float(bundle.width) * terms.contexts[bundle.run]

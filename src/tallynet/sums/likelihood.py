@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,18 +19,19 @@ class Likelihood:
     outside them have weight 0.
 
     Args:
-        weights: One non-negative number for each value or state.
+        weights: One non-negative number for each value or state; for a vector, in an array with
+            an axis for each dimension.
         start: The integer that the first weight belongs to; 0 if left out. In a network, leave it
             out to give one weight for each of the variable's states, in their order.
     """
 
     __slots__ = ("_log2_weights", "_start")
 
-    def __init__(self, weights: ArrayLike, start: int | None = None) -> None:
+    def __init__(self, weights: ArrayLike, start: ArrayLike | None = None) -> None:
         self._set(log2(as_weights(weights, "A likelihood's weights")), start)
 
     @classmethod
-    def from_logs(cls, log_weights: ArrayLike, start: int | None = None) -> "Likelihood":
+    def from_logs(cls, log_weights: ArrayLike, start: ArrayLike | None = None) -> "Likelihood":
         """Build a likelihood from natural logarithms, for weights that floats cannot hold."""
         logs = np.array(log_weights, dtype=np.float64)
         if not ((np.abs(logs) < 1e12) | (logs == -np.inf)).all():
@@ -39,13 +40,20 @@ class Likelihood:
         likelihood._set(logs / math.log(2), start)
         return likelihood
 
-    def _set(self, log2_weights: Floats, start: int | None) -> None:
-        if log2_weights.ndim != 1 or not log2_weights.size:
+    def _set(self, log2_weights: Floats, start: ArrayLike | None) -> None:
+        if not (log2_weights.ndim and log2_weights.size):
             raise ModelError(
-                f"A likelihood needs a flat list of weights, not shape {log2_weights.shape}."
+                f"A likelihood needs a list of weights, not shape {log2_weights.shape}."
             )
         self._log2_weights = frozen(log2_weights)
-        self._start = None if start is None else as_integer(start, "A likelihood's start")
+        self._start: Any = None
+        if start is not None:
+            starts = as_integers(start, "A likelihood's start")
+            if starts.ndim > 1 or starts.size not in (1, log2_weights.ndim):
+                raise ModelError(
+                    f"A likelihood's start needs one integer for each axis, not {start!r:.80}."
+                )
+            self._start = starts.item() if starts.size == 1 else tuple(starts.tolist())
 
     @property
     def log2_weights(self) -> Floats:
@@ -59,8 +67,8 @@ class Likelihood:
             return frozen(np.exp2(self._log2_weights))
 
     @property
-    def start(self) -> int:
-        """The integer that the first weight belongs to."""
+    def start(self) -> Any:
+        """The integer, or the vector, that the first weight belongs to."""
         return self._start or 0
 
     @property
@@ -125,10 +133,17 @@ def flat_window(first: int, stop: int, log_weight: float = 0.0) -> Window:
 
 def checked(finding: Finding, what: str) -> Finding:
     """Return a finding that is safe to keep, or raise `ModelError`."""
+    if isinstance(finding, Likelihood) and finding.log2_weights.ndim > 1:
+        raise ModelError(
+            f"{what} has one dimension, but its likelihood has {finding.log2_weights.ndim}."
+        )
     if isinstance(finding, Likelihood | range):
         return finding
     if isinstance(finding, set | frozenset):
-        return frozenset(as_integers(list(finding), what).tolist())
+        values = as_integers(list(finding), what)
+        if values.ndim > 1:
+            raise ModelError(f"{what} has one dimension, but its set holds vectors.")
+        return frozenset(values.tolist())
     if np.ndim(finding):  # type: ignore[arg-type]
         raise ModelError(
             f"{what} is a list, which could mean values or weights. "

@@ -180,23 +180,26 @@ class Conditioned(OnDemand):
         return Weighing(weighing.weight.over(self._weight), probs, weighing.error)
 
 
-class Reordered(OnDemand):
-    """Another law, whose index `order[i]` becomes index i."""
+class Mapped(OnDemand):
+    """Another law, whose index i becomes index `landings[i]`."""
 
-    def __init__(self, base: OnDemand, order: Ints) -> None:
-        super().__init__(base.count)
-        self._base, self._order = base, order
+    def __init__(self, base: OnDemand, landings: Ints, count: int) -> None:
+        super().__init__(count)
+        self._base, self._landings = base, landings
 
     @property
     def bulk(self) -> Bulk:
         bulk = self._base.bulk
-        return Bulk(bulk.between(0, self.count)[self._order], bulk.error)
+        return Bulk(self._gathered(bulk.between(0, self._base.count)), bulk.error)
 
     def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
-        logs = window.spread(self.count)[np.argsort(self._order)]
+        logs = window.spread(self.count)[self._landings]
         weighing = self._base.weigh(Window(0, logs), posterior=posterior)
         if weighing is None or not posterior:
             return weighing
         return weighing._replace(
-            posterior=weighing.posterior[self._order[window.first : window.stop]]
+            posterior=self._gathered(weighing.posterior)[window.first : window.stop]
         )
+
+    def _gathered(self, probs: Floats) -> Floats:
+        return np.asarray(np.bincount(self._landings, probs, self.count), np.float64)

@@ -45,6 +45,19 @@ class PMF(Distribution):
     __slots__ = ("_law", "_origin", "_step")
     __array_ufunc__ = None  # so that a NumPy integer times a PMF comes to __rmul__
 
+    def __new__(cls, weights: Any = None, start: Any = 0) -> Any:
+        """Return a `VectorPMF` for weights with several axes, or with tuples as keys."""
+        first = (
+            next(iter(weights), 0)
+            if isinstance(weights, Mapping | list | tuple | np.ndarray) and np.iterable(weights)
+            else 0
+        )
+        if np.ndim(first):
+            from tallynet.sums.vector_pmf import VectorPMF
+
+            return VectorPMF(weights, start)
+        return super().__new__(cls)
+
     def __init__(self, weights: ArrayLike | Mapping[int, float] | Any, start: int = 0) -> None:
         start = as_integer(start, "A PMF's start")
         if isinstance(weights, Mapping):
@@ -75,7 +88,7 @@ class PMF(Distribution):
     @classmethod
     def on_lattice(cls, law: Law, origin: int, step: int) -> "PMF":
         """Wrap a law whose index i stands for the value `origin + step * i`."""
-        pmf = cls.__new__(cls)
+        pmf = object.__new__(cls)
         pmf._set(law, origin, step)
         return pmf
 

@@ -7,6 +7,9 @@ FAST_DEPTH = 80.0
 SHARP_DEPTH = 500.0  # the most at which gradients stay within the range of floats
 FULL_DEPTH = 1100.0  # past the smallest float
 
+# Logs of the relative error at which a run passes: 1e-12, or up to 1e-10 with much FFT noise.
+TOLERANCE, NOISY_TOLERANCE = -39.9, -33.3
+
 UNDERFLOW = 1e-315  # the error of a posterior that lost nothing else
 
 # A value is proved once it is this many times its error bound, which puts its log within 1e-9.

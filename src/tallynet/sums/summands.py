@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallynet.base.arrays import LARGEST_INTEGER, Floats, Ints, check_magnitude, offsets
+from tallynet.base.arrays import LARGEST_INTEGER, Floats, Ints, check_magnitude, log2, offsets
 from tallynet.base.weight import Weight
-from tallynet.sums.circuit.solver import solve
+from tallynet.sums.circuit.solver import Goal, solve
 from tallynet.sums.circuit.structure import TERM, Circuit, new_nodes
 from tallynet.sums.forest import PLACEHOLDER, Forest, Terms
 from tallynet.sums.laws import Tabulated
@@ -58,6 +58,14 @@ class Summands:
         """The total's `low`, `step` and `count`."""
         return total_lattice(self.scale, self.size)
 
+    @cached_property
+    def logs(self) -> Floats:
+        """The log of each entry of `probs`."""
+        logs = log2(self.probs)
+        for term, own in self.in_logs.items():
+            logs[self.table[term] :][: len(own)] = own
+        return logs
+
     def law(self, term: int) -> Tabulated:
         """Return one term's law."""
         return Tabulated(self.probs[self.table[term] :][: self.size[term]], self.in_logs.get(term))
@@ -93,20 +101,10 @@ class Summands:
         """Weigh the sum by a likelihood on its total's indices. Return None for a weight of 0."""
         if not len(evidence.logs):
             return None
-        forest, (low, step, _) = self._forest, self.lattice
-        # The total joins the tree as one more term, negated, so its window is reversed.
-        nodes = np.concatenate([forest.nodes, new_nodes(2)])
-        nodes["wanted"] = terms
-        leaf, root = nodes[-2:]
-        leaf["kind"], leaf["variable"], leaf["table"] = TERM, len(forest.sizes), len(forest.tables)
-        leaf["origin"], leaf["step"] = forest.origins[0] - low - step * (evidence.stop - 1), step
-        leaf["wanted"], root["left"], root["right"] = total, forest.roots[0], len(nodes) - 2
-        sizes = np.append(forest.sizes, len(evidence.logs))
-        tables = np.concatenate([forest.tables, evidence.logs[::-1]])
-        axes = np.zeros((len(nodes), 1), np.int64)
-        solution = solve(
-            Circuit(nodes, axes, _NONE, sizes, tables, _NONE), depth=depth, tilted=tilted
-        )
+        forest, circuit = self.forest, self.circuit(evidence)
+        circuit.nodes["wanted"] = terms
+        circuit.nodes["wanted"][-2] = total
+        solution = solve(circuit, Goal(depth, tilted=tilted))
         if solution is None:
             return None
         posteriors = self.probs.copy() if terms else np.zeros(0)
@@ -115,30 +113,44 @@ class Summands:
         totals = solution.posterior[len(forest.tables) :][::-1].copy() if total else np.zeros(0)
         return SumSolution(solution.weight, posteriors, totals, solution.error)
 
+    def circuit(self, evidence: Window) -> Circuit:
+        """Join the forest with the total, which is one more term, negated and so reversed."""
+        forest, (low, step, _) = self.forest, self.lattice
+        nodes = np.concatenate([forest.nodes, new_nodes(2)])
+        leaf, root = nodes[-2:]
+        leaf["kind"], leaf["variable"], leaf["table"] = TERM, len(forest.sizes), len(forest.tables)
+        leaf["origin"], leaf["step"] = forest.origins[0] - low - step * (evidence.stop - 1), step
+        root["left"], root["right"] = forest.roots[0], len(nodes) - 2
+        sizes = np.append(forest.sizes, len(evidence.logs))
+        tables = np.concatenate([forest.tables, evidence.logs[::-1]])
+        return Circuit(nodes, np.zeros((len(nodes), 1), np.int64), _NONE, sizes, tables, _NONE)
+
     @cached_property
-    def _forest(self) -> Forest:
-        table, size, scale = self.table, self.size, self.scale
-        weights, place = self.probs.copy() if self.in_logs else self.probs, np.arange(len(size))
+    def _order(self) -> Ints | slice:
+        """The terms with equal scales together, as the forest wants them."""
+        if self.scale.min() == self.scale.max():
+            return slice(None)
+        return np.argsort(np.abs(self.scale), kind="stable")
+
+    @cached_property
+    def in_forest(self) -> Ints:
+        """Each term's index in the forest."""
+        places = np.empty(len(self.size), np.int64)
+        places[self._order] = np.arange(len(places))
+        return places
+
+    @cached_property
+    def forest(self) -> Forest:
+        """The tree over the terms."""
+        weights = self.probs.copy() if self.in_logs else self.probs
         for term, logs in self.in_logs.items():
-            weights[table[term] :][: len(logs)] = PLACEHOLDER * (logs > -np.inf)
-        if scale.min() < scale.max():
-            order = np.argsort(np.abs(scale), kind="stable")
-            table, size, scale, place[order] = table[order], size[order], scale[order], place.copy()
+            weights[self.table[term] :][: len(logs)] = PLACEHOLDER * (logs > -np.inf)
+        table, size, scale = (column[self._order] for column in (self.table, self.size, self.scale))
         runs, contexts = np.array([0, len(size)]), np.ones(1, np.int64)
-        forest = Forest(
-            Terms(
-                weights,
-                np.arange(size.max()),
-                table,
-                size,
-                np.zeros_like(size),
-                scale,
-                runs,
-                contexts,
-            )
-        )
+        values, first_values = np.arange(size.max()), np.zeros_like(size)
+        forest = Forest(Terms(weights, values, table, size, first_values, scale, runs, contexts))
         for term, logs in self.in_logs.items():
-            forest.set_logs(place[term], logs[::-1] if self.scale[term] < 0 else logs)
+            forest.set_logs(self.in_forest[term], logs[::-1] if self.scale[term] < 0 else logs)
         return forest
 
 

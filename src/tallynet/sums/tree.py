@@ -1,42 +1,76 @@
 """The posteriors of independent terms, given evidence on their weighted sum."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tallynet.base.arrays import (
-    Floats,
-    Ints,
-    as_integers,
-    as_weights,
-    blocks,
-    check_magnitude,
-    offsets,
-)
+from tallynet.base.arrays import Floats, Ints, as_integer, as_integers, frozen
 from tallynet.base.errors import ImpossibleEvidence, ModelError
+from tallynet.base.memory import require_memory
 from tallynet.base.tabular import Tabular
-from tallynet.sums.laws import Law, Tabulated
-from tallynet.sums.likelihood import Finding, checked, on_lattice
-from tallynet.sums.pmf import PMF
-from tallynet.sums.precision import FLOAT_FLOOR, SMALLEST_PLAIN, unproved
-from tallynet.sums.sum_laws import SumPosterior, TermLaw, TotalPosterior, TotalPrior
-from tallynet.sums.summands import Summands
+from tallynet.sums.answers import Answer, Solver
+from tallynet.sums.boxes import Patch, checked_vector, on_box
+from tallynet.sums.clamp import Clamp
+from tallynet.sums.lazy import LazyTree, lazy_tree
+from tallynet.sums.norms import checked_norm, power
+from tallynet.sums.problem import AnyPMF, Priors, SumProblem, as_pmf, box_of, pmf_on
+from tallynet.sums.rooted import Rooted
+
+T = TypeVar("T")
+
+_MOST_PENDING = 256  # updates that are kept apart before they are written into the arrays
+
+
+class _Snapshot:
+    """A tree's inputs at one moment. Results keep theirs, so later updates do not change them."""
+
+    def __init__(self, base: Solver, changes: dict[int, AnyPMF], total: Any) -> None:
+        self.base, self.changes, self.total = base, changes, total
+
+    @cached_property
+    def solver(self) -> Solver:
+        problem = self.base.problem
+        return (
+            Solver(replace(problem, priors=problem.priors.replaced(self.changes)))
+            if self.changes
+            else self.base
+        )
+
+    @cached_property
+    def evidence(self) -> Patch | None:
+        return None if self.total is None else on_box(self.total, self.solver.box)
+
+    @cached_property
+    def answer(self) -> Answer:
+        return self.solver.answer(self.evidence) or self.refuse()
+
+    def refuse(self) -> NoReturn:
+        raise ImpossibleEvidence(
+            f"No combination of the terms gives the total {self.total!r:.80}. "
+            f"Totals lie from {self.solver.box}."
+        )
 
 
 class SumTree(Tabular):
     """Exact inference on `total = sum(weights[i] * X[i])`, for independent integer terms.
 
-    This is the trimmed convolution tree of Kreitzberg and Serang, tilted so that it stays right
+    This is the trimmed p-convolution tree of Kreitzberg and Serang, tilted so that it stays right
     far into the tails. Nothing is computed until it is asked for.
 
     Args:
         priors: An (m, n) array whose rows weight the values 0 to n - 1, or a sequence of `PMF`.
+            For vector terms, the array has an axis for each dimension after the first.
         total: What is known of the total: None, an integer, a set or range, or a `Likelihood`.
+            For vectors, a tuple of those, a set of vectors, or a `Likelihood` with more axes.
         weights: An integer for each term; 1 by default.
-        p: The norm. Only 1, which gives ordinary posteriors, is supported.
+        p: 1 for ordinary posteriors, `math.inf` for max-marginals, or any norm between.
+        clamp: The bounds (low, high) at which the total saturates. Either may be None.
+        stepwise: Clamp after each term, in their order and from 0, and not only at the end.
 
     Example:
         >>> tree = SumTree([[0.9, 0.1], [0.5, 0.5]], total=1)
@@ -44,209 +78,225 @@ class SumTree(Tabular):
         [[0.9, 0.1], [0.1, 0.9]]
     """
 
+    exact = True
+
     def __init__(
         self,
-        priors: ArrayLike | Sequence[PMF],
-        total: Finding | None = None,
+        priors: ArrayLike | Sequence[AnyPMF],
+        total: Any = None,
         weights: ArrayLike | None = None,
-        *,
         p: float = 1,
+        *,
+        clamp: tuple[Any, Any] | None = None,
+        stepwise: bool = False,
     ) -> None:
-        if p != 1:
-            raise ModelError(f"SumTree supports only p=1, not p={p!r}.")
-        self._pmfs = _as_pmfs(priors)
-        if self._pmfs is None:
-            self._priors = _from_rows(priors)  # type: ignore[arg-type]
-        else:
-            steps = np.array([pmf.lattice[2] for pmf in self._pmfs], np.int64)
-            self._priors = Summands.from_laws([pmf.law.tabulated() for pmf in self._pmfs], steps)
-        self._weights = None if weights is None else as_integers(weights, "The weights")
-        if self._weights is not None and self._weights.shape != (len(self),):
-            raise ModelError(
-                f"There are {len(self)} terms, but the weights have shape {self._weights.shape}."
-            )
-        self._summands, self._origin = self._weighted()
-        self.observe(total)
+        terms = Priors.of(priors)
+        scales = None if weights is None else as_integers(weights, "The weights")
+        problem = SumProblem(
+            terms, scales, checked_norm(p), Clamp.of(clamp, stepwise, terms.shapes.shape[1])
+        )
+        self._clamp = None if clamp is None else tuple(clamp)
+        self._now = _Snapshot(Solver(problem), {}, self._checked_total(total, problem))
+        self._lazy: LazyTree | None = None
+        self._has_changed = False
 
     def __len__(self) -> int:
-        return len(self._priors.size)
+        return len(self._now.base.problem.priors)
 
-    def observe(self, total: Finding | None) -> None:
-        """Replace the evidence on the total."""
-        self._total = None if total is None else checked(total, "The total")
-        vars(self).pop("_posterior", None)
+    @property
+    def priors(self) -> Any:
+        """The normalised priors: an array, or a list of `PMF`, as they were given."""
+        priors = self._now.solver.problem.priors
+        if priors.is_array:
+            return priors.tables.probs.reshape(len(self), *priors.shapes[0]).copy()
+        return [pmf_on(priors.tables.law(term), priors.box(term)) for term in range(len(self))]
+
+    @property
+    def weights(self) -> Ints:
+        """The weight of each term."""
+        weights = self._now.base.problem.weights
+        return frozen(np.ones(len(self), np.int64) if weights is None else weights.copy())
+
+    @property
+    def total(self) -> Any:
+        """The finding on the total, or None."""
+        return self._now.total
+
+    @property
+    def p(self) -> float:
+        """The norm."""
+        return self._now.base.problem.p
+
+    @property
+    def dimensions(self) -> int:
+        """The length of each term's vector; 1 for scalars."""
+        return self._now.base.problem.dimensions
+
+    @property
+    def clamp(self) -> tuple[Any, ...] | None:
+        """The bounds at which the total saturates, or None."""
+        return self._clamp
+
+    def update(self, term: int, prior: ArrayLike | AnyPMF) -> None:
+        """Replace one term's prior. The next single query redoes only the nodes above it."""
+        term, now = self._checked_term(term), self._now
+        pmf, problem = as_pmf(prior, term), now.base.problem
+        if len(box_of(pmf).shape) != self.dimensions:
+            raise ModelError(
+                f"The new prior of term {term} must have {self.dimensions} dimensions."
+            )
+        same_values, place = box_of(pmf) == problem.priors.box(term), problem.place(term)
+        if not (
+            same_values
+            and self._lazy
+            and (place is None or self._lazy.update(place, pmf.law.tabulated()))
+        ):
+            self._lazy = None
+        now = _Snapshot(now.base, now.changes | {term: pmf}, now.total)
+        if not same_values or len(now.changes) > _MOST_PENDING:
+            now = _Snapshot(now.solver, {}, now.total)
+        self._now, self._has_changed = now, True
+
+    def observe(self, total: Any) -> None:
+        """Replace the finding on the total. The next single query redoes only the root."""
+        now = self._now
+        total = self._checked_total(total, now.base.problem)
+        if total is None or not (self._lazy and self._lazy.observe(on_box(total, now.base.box))):
+            self._lazy = None
+        self._now, self._has_changed = _Snapshot(now.base, now.changes, total), True
 
     @property
     def log_evidence(self) -> float:
-        """The natural log of the evidence's probability, or of a likelihood's expected value."""
-        return 0.0 if self._posterior is None else self._posterior.solution.weight.log
+        """The natural log of the p-norm of all assignments' weights under the evidence.
+
+        At p = 1 that is the evidence's probability, and at p = ∞ the best assignment's.
+        """
+        return (self._ask_lazily(LazyTree.weight) or self._now.answer.weight).log / power(self.p)
 
     def posteriors(self) -> Any:
-        """Return every term's posterior: an (m, n) array, or a list of `PMF`, as the priors were.
+        """Return every term's posterior: an array, or a list of `PMF`, as the priors were.
 
-        In the array, an entry under 1e-12 may be 0. `posterior(i).pmf` has no such limit.
+        Each sums to 1, whatever p is. In the array, an entry under 1e-12 may be 0.
         """
-        if self._pmfs is not None:
-            return [self.posterior(term) for term in range(len(self))]
-        return self._flat_posteriors().reshape(len(self), -1)
+        answer, priors = self._now.answer, self._now.base.problem.priors
+        if priors.is_array:
+            return answer.flat().reshape(len(self), *priors.shapes[0])
+        return [pmf_on(answer.term_law(term), priors.box(term)) for term in range(len(self))]
 
-    def posterior(self, term: int) -> PMF:
-        """Return one term's posterior."""
-        if not -len(self) <= term < len(self):
-            raise ModelError(f"There is no term {term}: the terms are 0 to {len(self) - 1}.")
-        term = term % len(self)
-        law: Law
-        if self._posterior is not None and self._counts[term]:
-            law = TermLaw(self._posterior, int(self._places[term]))
-        else:
-            law = self._priors.law(term)
-        return PMF.on_lattice(
-            law, *((0, 1) if self._pmfs is None else self._pmfs[term].lattice[1:])
+    def posterior(self, term: int) -> Any:
+        """Return one term's posterior, as a `PMF`."""
+        term, now = self._checked_term(term), self._now
+        problem = now.base.problem
+        place = problem.place(term)
+        found = None if place is None else self._ask_lazily(lambda lazy: lazy.posterior(place))
+        if found is None:
+            return pmf_on(now.answer.term_law(term), problem.priors.box(term))
+        prior = (
+            now.changes[term].law.tabulated()
+            if term in now.changes
+            else problem.priors.tables.law(term)
         )
+        law = Rooted(
+            *found, power(problem.p), lambda: now.answer.term_law(term), prior.logs == -np.inf
+        )
+        return pmf_on(law, problem.priors.box(term))
 
-    def probabilities_of(self, value: int) -> Floats:
+    def probabilities_of(self, value: ArrayLike) -> Floats:
         """Return each term's posterior probability of one value, right relative to its size."""
-        posterior, size = self._posterior, self._priors.size
-        if self._pmfs is not None or posterior is None or not 0 <= value < size[0]:
-            return np.array([self.posterior(term).pmf(value) for term in range(len(self))])
-        possible = self._priors.probs[value :: size[0]] > 0
-        while True:
-            probs, error = self._flat_posteriors()[value :: size[0]], posterior.solution.error
-            doubtful = np.flatnonzero(possible & unproved(probs, error, FLOAT_FLOOR))
-            if not posterior.patience.sharpened_for(len(doubtful), error):
-                break
+        answer, priors = self._now.answer, self._now.solver.problem.priors
+        entries = np.flatnonzero((priors.values() == as_integers(value, "The value")).all(axis=1))
+        terms = np.searchsorted(priors.tables.table, entries, side="right") - 1
+        probs, (found, doubtful) = np.zeros(len(self)), answer.proved(entries)
+        probs[terms] = found
         # Terms that are alike have one posterior, so each kind is asked about once.
-        known: dict[tuple[bytes, int], float] = {}
-        for term in doubtful.tolist():
-            kind = (
-                self._priors.law(term).logs.tobytes(),
-                1 if self._weights is None else self._weights[term],
-            )
+        known: dict[tuple[Any, ...], float] = {}
+        weights = self.weights
+        for term in terms[doubtful].tolist():
+            kind = priors.tables.law(term).logs.tobytes(), priors.box(term), weights[term]
             if kind not in known:
                 known[kind] = self.posterior(term).pmf(value)
             probs[term] = known[kind]
         return probs
 
-    def total_prior(self) -> PMF:
-        """Return the distribution of the total before the evidence."""
-        return self._total_pmf(self._prior_law)
+    def total_prior(self) -> Any:
+        """Return the distribution of the total before the evidence, as a `PMF`."""
+        return pmf_on(self._now.solver.prior_law, self._now.solver.box)
 
-    def total_posterior(self) -> PMF:
-        """Return the distribution of the total given the evidence."""
-        return self._total_pmf(
-            self._prior_law if self._posterior is None else TotalPosterior(self._posterior)
+    def total_posterior(self) -> Any:
+        """Return the distribution of the total given the evidence, as a `PMF`."""
+        return pmf_on(self._now.answer.total_law(), self._now.solver.box)
+
+    def best_assignment(self) -> Ints:
+        """Return the terms' likeliest values together, given the evidence, whatever p is."""
+        problem = replace(self._now.solver.problem, p=math.inf)
+        return np.asarray(
+            self._draw(self._now.solver if self.p == math.inf else Solver(problem), 1, None)[0]
         )
 
+    def sample(self, size: int, *, seed: Any = None) -> Ints:
+        """Return `size` exact draws of the terms' values given the evidence, one in each row."""
+        size = as_integer(size, "The number of samples")
+        if self.p != 1 or size < 0:
+            raise ModelError(
+                f"Samples need p=1 and a size of 0 or more, not p={self.p:g} and {size}."
+            )
+        require_memory(
+            48.0 * size * len(self) * self.dimensions,
+            f"Holding {size:,} samples",
+            "Draw them in batches.",
+        )
+        return self._draw(self._now.solver, max(size, 1), np.random.default_rng(seed))[:size]
+
     def columns(self) -> dict[str, Any]:
-        sizes = self._priors.size
-        values = blocks(np.zeros_like(sizes), sizes) * np.repeat(self._priors.scale, sizes)
-        if self._pmfs is not None:
-            values += np.repeat([pmf.lattice[1] for pmf in self._pmfs], sizes)
-        terms = np.repeat(np.arange(len(self)), sizes)
+        priors = self._now.solver.problem.priors
+        values = {
+            f"value_{axis}" if self.dimensions > 1 else "value": column
+            for axis, column in enumerate(priors.values().T)
+        }
+        terms = np.repeat(np.arange(len(self)), priors.tables.size)
         return {
             "term": terms,
-            "value": values,
-            "prior": self._priors.probs,
-            "posterior": self._flat_posteriors(),
+            **values,
+            "prior": priors.tables.probs.copy(),
+            "posterior": self._now.answer.flat(),
         }
 
     def __repr__(self) -> str:
-        return f"<SumTree of {len(self):,} terms, total={self._total!r:.60}>"
+        return f"<SumTree of {len(self):,} terms, total={self.total!r:.60}, p={self.p:g}>"
 
-    def _weighted(self) -> tuple[Summands, int]:
-        """Return the terms that count towards the total, and the total when all are at index 0."""
-        origins = [] if self._pmfs is None else [pmf.lattice[1] for pmf in self._pmfs]
-        if self._weights is None:
-            return self._priors, sum(origins)
-        check_magnitude(
-            np.abs(self._priors.scale * self._weights.astype(float)).max(), "Weighted values"
-        )
-        origin = sum(map(int.__mul__, origins, self._weights.tolist())) if origins else 0
-        return self._priors.scaled(self._weights), origin
+    def __getstate__(self) -> dict[str, Any]:
+        """Give a copy or a pickle the inputs alone."""
+        now = self._now
+        return vars(self) | {
+            "_now": _Snapshot(Solver(now.solver.problem), {}, now.total),
+            "_lazy": None,
+        }
 
-    @cached_property
-    def _counts(self) -> Any:
-        return np.ones(len(self), np.bool_) if self._weights is None else self._weights != 0
+    def _draw(self, solver: Solver, draws: int, rng: np.random.Generator | None) -> Ints:
+        states = solver.draw(self._now.evidence, draws, rng)
+        if states is None:
+            self._now.refuse()
+        values = solver.problem.priors.values(np.arange(len(self)), states)
+        return values if self.dimensions > 1 else values[..., 0]
 
-    @cached_property
-    def _places(self) -> Ints:
-        """Each term's index among those that count."""
-        return offsets(self._counts)
-
-    @cached_property
-    def _prior_law(self) -> Law:
-        return TotalPrior(self._summands)
-
-    @cached_property
-    def _posterior(self) -> SumPosterior | None:
-        if self._total is None:
+    def _ask_lazily(self, ask: Callable[[LazyTree], T | None]) -> T | None:
+        """Ask the lazy tree, built again if need be. None means that all must be solved."""
+        now = self._now
+        if not self._has_changed or now.total is None or "answer" in vars(now):
             return None
-        low, step, count = self._summands.lattice
-        evidence = on_lattice(self._total, self._origin + low, step, count)
-        solution = self._summands.solve(evidence, terms=True, total=True)
-        if solution is None:
-            low += self._origin
-            raise ImpossibleEvidence(
-                f"No combination of the terms gives the total {self._total!r:.80}. Totals lie from "
-                f"{low} to {low + step * (count - 1)}{f', in steps of {step}' if step > 1 else ''}."
-            )
-        return SumPosterior(self._summands, evidence, solution)
+        found = ask(self._lazy) if self._lazy else None
+        if found is None and now.evidence is not None:
+            self._lazy = lazy_tree(now.solver, now.evidence)
+            found = ask(self._lazy) if self._lazy else None
+        if found is None:
+            self._lazy = None
+        return found
 
-    def _flat_posteriors(self) -> Floats:
-        posterior = self._posterior
-        return (
-            self._priors.probs
-            if posterior is None
-            else posterior.solution.terms[: len(self._priors.probs)]
-        ).copy()
+    def _checked_term(self, term: int) -> int:
+        if not isinstance(term, int | np.integer) or not -len(self) <= term < len(self):
+            raise ModelError(f"There is no term {term!r:.80}: the terms are 0 to {len(self) - 1}.")
+        return int(term) % len(self)
 
-    def _total_pmf(self, law: Law) -> PMF:
-        low, step, _ = self._summands.lattice
-        return PMF.on_lattice(law, self._origin + low, step)
-
-
-def _as_pmfs(priors: Any) -> list[PMF] | None:
-    """Return the priors as PMFs, unless they are rows of one length."""
-    if not isinstance(priors, Sequence) or not priors:
-        return None
-    if (
-        all(isinstance(row, Sequence | np.ndarray) for row in priors)
-        and len(set(map(len, priors))) == 1
-    ):
-        return None
-    if np.isscalar(priors[0]):
-        return None
-    pmfs = []
-    for term, prior in enumerate(priors):
-        try:
-            pmfs.append(prior if isinstance(prior, PMF) else PMF(prior))
-        except ModelError as error:
-            raise ModelError(f"Term {term}: {error}") from None
-    return pmfs
-
-
-def _from_rows(priors: ArrayLike) -> Summands:
-    weights = as_weights(priors, "The priors")
-    if weights.ndim != 2 or not weights.size:
-        raise ModelError(
-            f"The priors must be an (m, n) array or a list of PMF, not of shape {weights.shape}. "
-            "For yes-or-no terms of probabilities p, pass numpy.column_stack([1 - p, p])."
-        )
-    count, size = weights.shape
-    with np.errstate(all="ignore"):
-        totals = weights @ np.ones(size)
-        probs = weights / totals[:, None]
-    if not totals.all():
-        raise ModelError(f"The prior of term {totals.argmin()} has no positive weight.")
-    in_logs = {}
-    if probs.min() < SMALLEST_PLAIN:
-        for term in np.flatnonzero(((probs < SMALLEST_PLAIN) & (weights > 0)).any(axis=1)).tolist():
-            law = Tabulated.from_weights(weights[term])
-            probs[term], in_logs[term] = law.probs, law.logs
-    return Summands(
-        probs.ravel(),
-        np.arange(0, probs.size, size),
-        np.full(count, size),
-        np.ones(count, np.int64),
-        in_logs,
-    )
+    @staticmethod
+    def _checked_total(total: Any, problem: SumProblem) -> Any:
+        return None if total is None else checked_vector(total, problem.dimensions, "The total")

@@ -6,7 +6,7 @@ times its gradient, over 2**PEAK for plain floats.
 
 import numpy as np
 
-from tallynet.base.arrays import Floats, Record, Records
+from tallynet.base.arrays import Floats, Ints, Record, Records
 from tallynet.base.jit import helper, kernel
 from tallynet.base.scalars import fill
 from tallynet.sums.circuit.flat import LEFT, RIGHT, TARGET
@@ -51,10 +51,7 @@ def _read_leaf(
         gap = layout.spans[n, slot].step // node.step
     values, slopes = rows.data[header.data :], gradient[header.data :]
     for i in range(header.size):
-        if in_logs:
-            out[entry + i * gap] = np.exp2(values[i] + slopes[i])
-        else:
-            out[entry + i * gap] = values[i] * slopes[i]
+        out[entry + i * gap] = values[i] + slopes[i] if in_logs else values[i] * slopes[i]
 
 
 @helper
@@ -103,22 +100,22 @@ def backward(
     gradient: Floats,
     scratch: Scratch,
     out: Floats,
-    start: int,
-    stop: int,
+    order: Ints,
 ) -> tuple[int, float]:
-    """Pass gradients down from node `start` to just above `stop`, and write leaves' posteriors.
+    """Pass gradients down through `order`, last node first, and write leaves' posteriors.
 
     `out` has the shape of the circuit's tables; with plain floats it is too large by 2**PEAK.
-    Returns the first node not done, and the error that the FFT added to the posteriors. It stops
+    Returns how many nodes are left, and the error that the FFT added to the posteriors. It stops
     early where `scratch.needed` is more than there is.
     """
     nodes, frames, spans = circuit.nodes, layout.frames, layout.spans
     headers, data = rows.headers, rows.data
-    empty, error = -np.inf if mode == LOGS else 0.0, 0.0
-    if start == len(nodes) - 1:
+    empty, error = -np.inf if mode >= LOGS else 0.0, 0.0
+    if order[-1] == len(nodes) - 1:
         root = headers[-1].data
-        gradient[root] = -data[root] if mode == LOGS else 2.0**PEAK / data[root]
-    for n in range(start, stop, -1):
+        gradient[root] = -data[root] if mode >= LOGS else 2.0**PEAK / data[root]
+    for left in range(len(order), 0, -1):
+        n = order[left - 1]
         node, frame = nodes[n], frames[n]
         if not node.wanted:
             continue
@@ -135,9 +132,9 @@ def backward(
             if not _mask(header, data, gradient, empty):
                 continue
             if node.kind != PRODUCT:
-                _read_leaf(circuit, layout, n, row, mode == LOGS, rows, gradient, out)
+                _read_leaf(circuit, layout, n, row, mode >= LOGS, rows, gradient, out)
             else:
                 error += _pass_down(nodes, layout, n, row, mode, rows, gradient, scratch)
         if scratch.needed[0]:
-            return n, error
-    return stop, error
+            return left, error
+    return 0, error

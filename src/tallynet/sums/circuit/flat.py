@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tallynet.base.arrays import Floats, Ints
 from tallynet.base.jit import helper
 from tallynet.base.scalars import U, fill
+from tallynet.sums.circuit.structure import LOGS, MAX
 
 TARGET, LEFT, RIGHT = 0, 1, 2
 PAD = 64  # so that vector loops need no edge cases
@@ -28,17 +29,26 @@ _TAPS, _BLOCK = 8, 16
 
 
 class Space(NamedTuple):
-    """Working space for `convolve`."""
+    """Working space for `convolve` and `max_convolve`."""
 
     spectra: NDArray[np.complex128]
     first_axis: Ints
     blocks: Floats
+    envelopes: Floats
+    indices: Ints
 
 
-def new_space(length: int) -> Space:
+def new_space(length: int, maximum: bool) -> Space:
     """Allocate working space for arrays of up to `length` entries."""
-    spectra = np.empty((2, length // 2 + 1), np.complex128)
-    return Space(spectra, np.zeros(1, np.int64), np.empty((3, length // _BLOCK + 4)))
+    sums, maxima = (0, length) if maximum else (length, 0)
+    spectra, blocks = np.empty((2, sums // 2 + 1), np.complex128), np.empty((3, sums // _BLOCK + 4))
+    return Space(
+        spectra,
+        np.zeros(1, np.int64),
+        blocks,
+        np.empty((3, maxima)),
+        np.empty((2, maxima), np.int64),
+    )
 
 
 @helper
@@ -193,19 +203,19 @@ def one_output_cost(left: int, right: int) -> float:
 
 
 @helper
-def one_output(x: Floats, left: int, y: Floats, right: int, index: int, in_logs: bool) -> float:
-    """Return one entry of the convolution of two unpadded arrays, of plain floats or of logs."""
+def one_output(x: Floats, left: int, y: Floats, right: int, index: int, mode: int) -> float:
+    """Return one entry of the convolution of two unpadded arrays."""
     start = max(0, index - right + 1)
     count, end, x = min(left, index + 1) - start, index - start, x[start:]
     total = 0.0
-    if not in_logs:
+    if mode < LOGS:
         for i in range(count):
             total += x[i] * y[U(end - i)]
         return total
     top = -np.inf
     for i in range(count):
         top = max(top, x[i] + y[U(end - i)])
-    for i in range(count):
+    for i in range(0 if mode == MAX else count):
         weight = x[i] + y[U(end - i)]
         if weight > top - 80.0:
             total += np.exp2(weight - top)

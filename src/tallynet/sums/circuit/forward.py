@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tallynet.base.arrays import Floats, Record, Records
+from tallynet.base.arrays import Floats, Ints, Record, Records
 from tallynet.base.jit import exact_helper, helper, kernel
 from tallynet.base.scalars import fill, log_add, power_of_two
 from tallynet.sums.circuit.flat import LEFT, RIGHT, TARGET
@@ -63,17 +63,14 @@ def _drop_small_plain(header: Record, data: Floats, peak: float, depth: float) -
 
 
 @helper
-def _drop_small_logs(header: Record, data: Floats, peak: float, depth: float) -> None:
-    shift = math.floor(peak)
-    header.exponent += shift
+def _drop_small_logs(header: Record, data: Floats, depth: float) -> None:
     mass, dropped = 0.0, 0
     for i in range(header.size):
-        data[i] -= shift
         mass += np.exp2(data[i])
         if -np.inf < data[i] < -depth:
             data[i] = -np.inf
             dropped += 1
-    header.mass, header.peak = header.exponent + math.log2(mass), header.exponent + 1.0
+    header.mass = header.exponent + math.log2(mass)
     if dropped:
         header.lost = log_add(header.lost, header.exponent - depth + math.log2(float(dropped)))
         header.noise = log_add(header.noise, header.exponent - depth)
@@ -111,15 +108,21 @@ def _trim(
     header: Record, windows: Records, spans: Records, data: Floats, depth: float, mode: int
 ) -> None:
     """Rescale a new row, and drop the entries more than `depth` bits below its peak."""
-    empty = -np.inf if mode == LOGS else 0.0
+    empty = -np.inf if mode >= LOGS else 0.0
     peak = empty
     for i in range(header.size):
         peak = max(peak, data[i])
     if peak == empty:
         header.size = 0
         return
-    if mode == LOGS:
-        _drop_small_logs(header, data, peak, depth)
+    if mode >= LOGS:
+        shift = math.floor(peak)
+        for i in range(header.size):
+            data[i] -= shift
+        header.exponent += shift
+        header.mass = header.peak = header.exponent + 1.0
+        if mode == LOGS:
+            _drop_small_logs(header, data, depth)
     else:
         _drop_small_plain(header, data, peak, depth)
     if header.size > 1:
@@ -157,9 +160,9 @@ def _leaf_row(
         header.size = 0
         return
     whole = math.floor(top)
-    header.exponent = whole if mode == LOGS else whole - PEAK
+    header.exponent = whole if mode >= LOGS else whole - PEAK
     _apply_tilt(data, count, slope * start - whole, slope * span.step)
-    if mode != LOGS:
+    if mode < LOGS:
         for i in range(count):
             if data[i] == 0.0:  # A flat likelihood is long, and exp2 is slow.
                 data[i] = 2.0**PEAK
@@ -203,7 +206,7 @@ def _product_row(
         scalar &= span.low == span.high
     # A small scalar is worth keeping, since it widens nothing.
     header.cutoff = top - (
-        depth if mode == LOGS else _WIDEST_MIX if scalar else min(depth, _WIDEST_MIX)
+        depth if mode >= LOGS else _WIDEST_MIX if scalar else min(depth, _WIDEST_MIX)
     )
 
     size = 1
@@ -226,7 +229,7 @@ def _product_row(
         return
 
     data, views, noise = rows.data, scratch.views, 0.0
-    fill(data[header.data :], size, -np.inf if mode == LOGS else 0.0)
+    fill(data[header.data :], size, -np.inf if mode >= LOGS else 0.0)
     for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
         a, b = children(layout, row, pair)
         left, right = headers[a], headers[b]
@@ -260,42 +263,40 @@ def forward(
     mode: int,
     rows: Rows,
     scratch: Scratch,
-    start: int,
-    stop: int,
-) -> tuple[int, int]:
-    """Compute the nodes from `start` to `stop`.
+    order: Ints,
+    used: int,
+) -> tuple[int, int, int]:
+    """Compute the nodes in `order`, and put their rows in `rows.data` from index `used`.
 
-    Returns the first node not done, and the length of `rows.data` in use. It stops early, for the
-    caller to make room, where that length or `scratch.needed` is more than there is.
+    Returns how many nodes are done, how much of `rows.data` is in use, and how much is needed. It
+    stops early, for the caller to make room, where that or `scratch.needed` is more than there is.
     """
-    used = 0
-    if start:
-        before = rows.headers[layout.frames[start].first_row - 1]
-        used = before.data + before.size
-    for n in range(start, stop):
+    for done in range(len(order)):
+        n, end = order[done], used
         node, frame = circuit.nodes[n], layout.frames[n]
         for row in range(frame.first_row, frame.first_row + frame.rows):
             header = rows.headers[row]
-            _clear(header, used)
+            _clear(header, end)
             if node.kind == PRODUCT:
                 _product_row(node, n, layout, row, depth, mode, rows, scratch)
             else:
                 _leaf_row(circuit, layout, tilt, n, row, mode, rows)
-            if used + header.size > len(rows.data) or scratch.needed[0]:
-                return n, used + header.size
-            _trim(header, rows.windows[row], layout.spans[n], rows.data[used:], depth, mode)
-            used += header.size
-    return stop, used
+            if end + header.size > len(rows.data) or scratch.needed[0]:
+                return done, used, end + header.size
+            _trim(header, rows.windows[row], layout.spans[n], rows.data[end:], depth, mode)
+            end += header.size
+        used = end
+    return len(order), used, used
 
 
 @kernel
-def bound_error(circuit: Circuit, layout: Layout, headers: Records) -> float:
+def bound_error(layout: Layout, headers: Records, order: Ints) -> float:
     """Carry each row's losses up to the root, and return the log of a bound on its error.
 
     The error of a product is at most the error of one factor times all of the other, in total and
     entry by entry (Young's inequality).
     """
-    for n in range(len(circuit.nodes)):
+    for n in order:
         frame, positions = layout.frames[n], 1.0
         for span in layout.spans[n]:
             positions *= (span.high - span.low) // span.step + 1

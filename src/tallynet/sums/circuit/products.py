@@ -23,7 +23,8 @@ from tallynet.sums.circuit.flat import (
     one_output,
     one_output_cost,
 )
-from tallynet.sums.circuit.structure import DIRECT, LOGS, PEAK
+from tallynet.sums.circuit.maximum import max_convolve
+from tallynet.sums.circuit.structure import DIRECT, LOGS, MAX, PEAK
 
 # One axis of a row: `count` positions from `start`, `step` apart, and `stride` apart in memory.
 # `pitch` is their distance in the flat copy.
@@ -41,19 +42,21 @@ class Scratch(NamedTuple):
     noisy_rows: Ints  # how many rows have been through the FFT
 
 
-def new_scratch(slots: int, length: int) -> Scratch:
+def new_scratch(slots: int, length: int, maximum: bool) -> Scratch:
     """Allocate working space for flat copies of up to `length` entries."""
     return Scratch(
         np.zeros((3, slots), VIEW),
         np.ones(slots, np.int64),
         np.empty((3, length)),
-        new_space(length),
+        new_space(length, maximum),
         np.zeros(1, np.int64),
         np.zeros(1, np.int64),
     )
 
 
-SCRATCH_BYTES = 42  # for each entry of length
+def scratch_bytes(length: float, maximum: bool) -> float:
+    """Return the memory that `new_scratch` allocates."""
+    return length * (64 if maximum else 42)
 
 
 @helper
@@ -176,7 +179,7 @@ def multiply_add(
         scratch.needed[0] = max(scratch.needed[0], needed)
         return 0.0
 
-    in_logs = mode == LOGS
+    in_logs = mode >= LOGS
     empty = -np.inf if in_logs else 0.0
     # A factor outside the range of floats is applied in two parts.
     early = 0 if in_logs or abs(exponent) < 900 else (PEAK if exponent > 0 else -PEAK)
@@ -187,23 +190,27 @@ def multiply_add(
     lines, outputs = _extent(t)
     high, count, gap = low + outputs, t[-1].count, t[-1].pitch
 
-    noise, one_by_one = 0.0, True
-    if not in_logs:
-        limit = lines * count * one_output_cost(x_length, y_length)
+    noise, done, limit = 0.0, False, lines * count * one_output_cost(x_length, y_length)
+    if mode == MAX:
+        done = max_convolve(flat, scratch.space, x_length, y_length, low, high, limit)
+    elif not in_logs:
         noise = convolve(flat, scratch.space, x_length, y_length, low, high, mode != DIRECT, limit)
-        noise, one_by_one = max(noise, 0.0) * scale, noise == NOT_DONE
+        noise, done = max(noise, 0.0) * scale, noise != NOT_DONE
 
     for line in range(lines):
         stored, start = _line(t, line)
         into, result = target[at + stored :], out[start:]
-        if one_by_one:
-            for i in range(count):
-                value = one_output(xs, x_length, ys, y_length, low + start + i * gap, in_logs)
-                into[i] = log_add(into[i], value + exponent) if in_logs else into[i] + value * scale
-        elif gap == 1:
+        if done and gap == 1 and not in_logs:
             for i in range(count):
                 into[i] += result[i] * scale
-        else:
-            for i in range(count):
-                into[i] += result[U(i * gap)] * scale
+            continue
+        for i in range(count):
+            if done:
+                value = result[U(i * gap)]
+            else:
+                value = one_output(xs, x_length, ys, y_length, low + start + i * gap, mode)
+            if mode == MAX:
+                into[i] = max(into[i], value + exponent)
+            else:
+                into[i] = log_add(into[i], value + exponent) if in_logs else into[i] + value * scale
     return noise

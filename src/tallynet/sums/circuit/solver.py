@@ -18,15 +18,53 @@ from tallynet.base.weight import ZERO, Weight
 from tallynet.sums.circuit.backward import mark_wanted
 from tallynet.sums.circuit.layout import lay_out
 from tallynet.sums.circuit.passes import Run
-from tallynet.sums.circuit.structure import DIRECT, FFT, LOGS, SUPPORT, Circuit, Layout
+from tallynet.sums.circuit.structure import DIRECT, FFT, LOGS, MAX, SUPPORT, Circuit, Layout
 from tallynet.sums.circuit.tilt import Point, Tilter
-from tallynet.sums.precision import FAST_DEPTH, SHARP_DEPTH, UNDERFLOW
+from tallynet.sums.precision import FAST_DEPTH, NOISY_TOLERANCE, SHARP_DEPTH, TOLERANCE, UNDERFLOW
 
-_TOLERANCE, _NOISY_TOLERANCE = 1e-12, 1e-10
 _AFFORDABLE = 2e8  # nanoseconds for depth that was asked for but is not needed
 _WORTHWHILE_CUT = 4.0  # bits by which a cut must lower the bound
 
 _log = logging.getLogger("tallynet")
+
+
+class Goal(NamedTuple):
+    """What is wanted of a circuit. Posteriors are found for its `wanted` leaves."""
+
+    # Windows this deep and no FFT, where that is affordable, so that small posteriors are proved.
+    depth: float = FAST_DEPTH
+    # The log of the relative error allowed, whatever it costs. Posteriors are then given as logs.
+    tolerance: float | None = None
+    tilted: bool = True  # False where the evidence is known to lie in the bulk
+    maximum: bool = (
+        False  # max-product, exactly; posteriors are logs of max-marginals over the best
+    )
+    draws: int = 0  # how many assignments: random ones, or the best
+    rng: np.random.Generator | None = None
+    limit: float | None = None  # bytes; by default, what is available
+
+    @property
+    def in_logs(self) -> bool:
+        """Whether posteriors are given as logs."""
+        return self.maximum or self.tolerance is not None
+
+    @property
+    def first_try(self) -> tuple[int, float]:
+        """The mode and depth of the first run."""
+        if self.maximum:
+            return MAX, math.inf
+        if self.tolerance is None or self.tolerance >= TOLERANCE:
+            return FFT, FAST_DEPTH
+        depth = 30 - self.tolerance
+        return DIRECT if depth <= SHARP_DEPTH else LOGS, depth
+
+    def allowed(self, run: Run) -> float:
+        """Return the log of the relative error at which a run passes."""
+        return (
+            run.tolerance
+            if self.tolerance is None or self.tolerance >= TOLERANCE
+            else self.tolerance
+        )
 
 
 class Solution(NamedTuple):
@@ -34,7 +72,13 @@ class Solution(NamedTuple):
 
     weight: Weight  # the total over all assignments under which every sum closes
     posterior: Floats  # for each entry of the wanted leaves' tables
-    error: float  # bounds the absolute error of posteriors, and the relative error of `weight`
+    log_error: float  # bounds the absolute error of posteriors, and the relative error of `weight`
+    states: Ints  # [draw, variable]
+
+    @property
+    def error(self) -> float:
+        """The bound on the error, for posteriors that are plain floats."""
+        return max(2.0**self.log_error, UNDERFLOW)
 
 
 @dataclass(order=True)
@@ -45,30 +89,20 @@ class _Piece:
     first: Ints = field(compare=False)
     count: Ints = field(compare=False)
     point: Point = field(compare=False)
-    mode: int = field(compare=False, default=FFT)
-    depth: float = field(compare=False, default=FAST_DEPTH)
+    mode: int = field(compare=False)
+    depth: float = field(compare=False)
     try_cut: bool = field(compare=False, default=False)
     in_doubt: bool = field(compare=False, default=False)  # whether it has any weight at all
     possible: bool = field(compare=False, default=False)
 
 
-def solve(
-    circuit: Circuit, *, depth: float = FAST_DEPTH, tilted: bool = True, limit: float | None = None
-) -> Solution | None:
-    """Return the circuit's weight and posteriors, or None if its weight is exactly zero.
-
-    Args:
-        circuit: The problem. Posteriors are found for its `wanted` leaves.
-        depth: Ask for windows this many bits deep and no FFT, where that is affordable, so that
-            small posteriors are proved too.
-        tilted: False where the evidence is known to lie in the bulk.
-        limit: The most bytes to use; by default, what is available.
-    """
+def solve(circuit: Circuit, goal: Goal) -> Solution | None:
+    """Return the circuit's weight and posteriors, or None if its weight is exactly zero."""
     mark_wanted(circuit.nodes)
     try:
-        return _Search(circuit, depth, tilted, limit, may_cut=True).run()
+        return _Search(circuit, goal, may_cut=True).run()
     except _CuttingDoesNotPay:
-        return _Search(circuit, depth, tilted, limit, may_cut=False).run()
+        return _Search(circuit, goal, may_cut=False).run()
 
 
 class _CuttingDoesNotPay(Exception):
@@ -78,10 +112,9 @@ class _CuttingDoesNotPay(Exception):
 class _Search:
     """Works through the pieces, heaviest bound first, and adds up their answers."""
 
-    def __init__(
-        self, circuit: Circuit, depth: float, tilted: bool, limit: float | None, *, may_cut: bool
-    ) -> None:
-        self._circuit, self._depth, self._tilted, self._limit = circuit, depth, tilted, limit
+    def __init__(self, circuit: Circuit, goal: Goal, *, may_cut: bool) -> None:
+        self._circuit, self._goal, self._limit = circuit, goal, goal.limit
+        self._depth = max(goal.depth, goal.first_try[1])
         self._may_cut = may_cut
         self._queue: list[_Piece] = []
         self._made = 0
@@ -89,7 +122,7 @@ class _Search:
         # Only one piece keeps its layout, so that memory does not grow with their number.
         self._open: tuple[_Piece, Layout, Tilter] | None = None
         self._weight, self._error = ZERO, -math.inf
-        self._posterior = np.zeros(0)
+        self._posterior, self._states = np.zeros(0), np.zeros((0, 0), np.int64)
 
     def run(self) -> Solution | None:
         sizes, sums = self._circuit.sizes, self._circuit.axes.max(initial=-1) + 1
@@ -104,8 +137,9 @@ class _Search:
                 self._attempt(piece)
         if self._weight == ZERO:
             return None
-        error = max(2.0 ** float(self._error - self._weight.log2), UNDERFLOW)
-        return Solution(self._weight, self._posterior, error)
+        return Solution(
+            self._weight, self._posterior, float(self._error - self._weight.log2), self._states
+        )
 
     def _pieces(self, first: Ints, count: Ints, tilt: Floats) -> list[_Piece]:
         """Return the piece with these ranges, tilted, or nothing if it is plainly impossible."""
@@ -113,14 +147,18 @@ class _Search:
         if layout is None:
             return []
         tilter = Tilter(self._circuit, layout)
-        point = tilter.search(tilt) if self._tilted else tilter.at(tilt)
+        point = (
+            tilter.search(tilt) if self._goal.tilted and not self._goal.maximum else tilter.at(tilt)
+        )
         self._budget -= tilter.nanoseconds
         if point.bound == -math.inf:
             return []
-        piece = _Piece(-point.bound, first, count, point, try_cut=self._made > 0)
-        if self._depth > FAST_DEPTH:
+        piece = _Piece(
+            -point.bound, first, count, point, *self._goal.first_try, try_cut=self._made > 0
+        )
+        if self._depth > piece.depth:
             # Under a tilt, plain floats cannot hold the gradients of the deepest windows.
-            plain = min(self._depth, SHARP_DEPTH) if self._tilted else self._depth
+            plain = min(self._depth, SHARP_DEPTH) if self._goal.tilted else self._depth
             for mode, depth in {DIRECT: plain, LOGS: self._depth}.items():
                 entries, pairs = tilter.forecast(point, depth)
                 cost = _nanoseconds(mode, entries, pairs)
@@ -179,23 +217,20 @@ class _Search:
             piece.point.tilt,
             piece.mode,
             piece.depth,
-            entries=1.1 * entries + 256,
+            entries=entries,
             limit=self._limit,
         )
-        total, error = self._weight.plus(run.weight), run.error
-        # Noise is spread over all entries, so many noisy rows may add up to more than one may.
-        tolerance = min(_TOLERANCE * max(1, run.noisy_rows / 4), _NOISY_TOLERANCE)
-        allowed = total.log2 + math.log2(tolerance)
+        total, error, posterior = self._weight.plus(run.weight), run.error, self._posterior
+        allowed = total.log2 + self._goal.allowed(run)
         if error <= allowed and run.weight != ZERO and self._circuit.nodes[-1]["wanted"]:
-            posterior, noise = run.posterior(
-                DIRECT if piece.mode == FFT and not run.noisy_rows else piece.mode
-            )
+            posterior, noise = run.posterior(in_logs=self._goal.in_logs)
             if noise:
                 error = np.logaddexp2(error, run.weight.log2 + math.log2(noise))
-                allowed = total.log2 + math.log2(_NOISY_TOLERANCE)
-            if error <= allowed:
-                self._mix_in(posterior, run.weight, total)
+                allowed = total.log2 + NOISY_TOLERANCE
         if error <= allowed:
+            if run.weight != ZERO:
+                self._mix_in(piece, run, posterior, total)
+            error = max(error, run.weight.log2 + run.underflow)
             self._weight, self._error = total, np.logaddexp2(self._error, error)
             return
         piece.priority = max(piece.priority, -np.logaddexp2(run.weight.log2, error))
@@ -203,11 +238,21 @@ class _Search:
         self._escalate(piece, shortfall=error - allowed)
         heapq.heappush(self._queue, piece)
 
-    def _mix_in(self, posterior: Floats, weight: Weight, total: Weight) -> None:
-        if self._weight != ZERO:
-            posterior *= 2 ** weight.over(total).log2
-            posterior += self._posterior * 2 ** self._weight.over(total).log2
-        self._posterior = posterior
+    def _mix_in(self, piece: _Piece, run: Run, posterior: Floats, total: Weight) -> None:
+        goal, new, old = self._goal, run.weight.over(total).log2, self._weight.over(total).log2
+        if self._weight == ZERO:
+            self._posterior, self._states = (
+                posterior,
+                np.empty((goal.draws, len(piece.first)), np.int64),
+            )
+        elif goal.in_logs:
+            self._posterior = np.logaddexp2(posterior + new, self._posterior + old)
+        else:
+            self._posterior = posterior * 2**new + self._posterior * 2**old
+        if goal.draws:
+            rng = goal.rng or np.random.default_rng(0)
+            taken = rng.random(goal.draws) < 2**new
+            self._states[taken] = run.assignments(piece.first, piece.count, int(taken.sum()), rng)
 
     def _escalate(self, piece: _Piece, shortfall: float) -> None:
         """Choose the next try for a piece whose error was `shortfall` bits too large."""
@@ -224,14 +269,14 @@ class _Search:
         """Decide exactly whether any assignment in the piece has positive weight."""
         layout, tilter = self._reopen(piece)
         tables = np.where(self._circuit.tables > -np.inf, 0.0, -np.inf)
-        entries, _ = tilter.forecast(piece.point, 1e30)
+        entries, _ = tilter.forecast(piece.point, math.inf)
         run = Run(
             self._circuit._replace(tables=tables),
             layout,
             0 * piece.point.tilt,
             SUPPORT,
             SHARP_DEPTH,
-            entries=entries + 256,
+            entries=entries,
             limit=self._limit,
         )
         return run.weight != ZERO
@@ -239,4 +284,4 @@ class _Search:
 
 def _nanoseconds(mode: int, entries: float, pairs: float) -> float:
     """Estimate the time of a run."""
-    return 1e5 + 30 * entries + {FFT: 0.0, DIRECT: 0.05, LOGS: 1.5}[mode] * pairs
+    return 1e5 + 30 * entries + {FFT: 0.0, DIRECT: 0.05, LOGS: 1.5, MAX: 0.05}[mode] * pairs

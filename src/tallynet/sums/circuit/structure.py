@@ -65,8 +65,9 @@ class Rows(NamedTuple):
 # How rows are stored and multiplied.
 FFT = 0  # plain floats; wide rows go through the FFT
 DIRECT = 1  # plain floats; no cancellation
-LOGS = 2  # a logarithm for each entry
-SUPPORT = 3  # only whether each entry is positive
+SUPPORT = 2  # plain floats that say only whether each entry is positive
+LOGS = 3  # a logarithm for each entry, as in all modes from here on
+MAX = 4  # the largest product in place of their sum; never tilted or trimmed by mass
 
 # Plain rows peak near 2**PEAK. That leaves room for a product of two, and for 1,400 bits below.
 PEAK = 450

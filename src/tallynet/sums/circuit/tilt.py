@@ -18,7 +18,7 @@ from tallynet.sums.circuit.moments import (
     tilted_mass,
     total_moments,
 )
-from tallynet.sums.circuit.structure import PRODUCT, TERM, Circuit, Layout
+from tallynet.sums.circuit.structure import PRODUCT, SHIFT, TERM, Circuit, Layout
 
 # Standard deviations. It must be well under 1, as an exponential tail has its mean at 1.
 _CLOSE_ENOUGH = 0.3
@@ -184,8 +184,10 @@ def _forecast(
             for slot in range(circuit.axes.shape[1]):
                 span = layout.spans[n, slot]
                 width = float(span.high - span.low)
-                if circuit.nodes[n].kind != TERM:
+                if circuit.nodes[n].kind != TERM and deviations < np.inf:
                     width = min(width, deviations * math.sqrt(moments.variance[row, slot]))
+                if circuit.nodes[n].kind == SHIFT:
+                    width = 0.0
                 size *= width / span.step + 1.0
             entries += size
             if circuit.nodes[n].kind == PRODUCT:

@@ -1,0 +1,250 @@
+"""The probability mass function of a bounded vector of integers."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tallynet.base.arrays import (
+    Floats,
+    Ints,
+    as_integer,
+    as_integers,
+    as_weights,
+    check_magnitude,
+    frozen,
+)
+from tallynet.base.errors import ImpossibleEvidence, ModelError
+from tallynet.base.tabular import Tabular
+from tallynet.sums.boxes import Box, checked_vector, on_box
+from tallynet.sums.distribution import as_numbers
+from tallynet.sums.laws import Law, Tabulated
+from tallynet.sums.likelihood import Window
+from tallynet.sums.pmf import PMF
+
+
+class VectorPMF(Tabular):
+    """An immutable distribution on a box of integer vectors. `PMF` makes one from such weights.
+
+    Args:
+        weights: An array with an axis for each dimension, or a dict from tuple to weight.
+        start: The vector of the array's first weight.
+
+    Example:
+        >>> step = VectorPMF({(0, 1): 1, (1, 0): 1})
+        >>> print(step.sum_of(4).pmf((1, 3)).round(4))
+        0.25
+    """
+
+    __slots__ = ("_box", "_law")
+    __array_ufunc__ = None  # so that a NumPy integer times a PMF comes to __rmul__
+
+    def __init__(self, weights: ArrayLike | Mapping[Any, float], start: ArrayLike = 0) -> None:
+        origin: Any = 0
+        if isinstance(weights, Mapping):
+            points = as_integers(list(weights), "A PMF's vectors")
+            origin = points.min(axis=0)
+            array = Box((), 1, tuple((points.max(axis=0) + 1 - origin).tolist())).full(0.0)
+            array[tuple((points - origin).T)] = as_weights(
+                list(weights.values()), "A PMF's weights"
+            )
+        else:
+            array = as_weights(weights, "A PMF's weights")
+        if array.ndim < 2 or not array.any():
+            raise ModelError(
+                f"A vector PMF needs two or more axes and a positive weight, not {weights!r:.80}."
+            )
+        self._law: Law = Tabulated.from_weights(array.ravel())
+        self._box = Box(tuple((origin + _vector(start, array.ndim)).tolist()), 1, array.shape)
+
+    @classmethod
+    def on_box(cls, law: Law, box: Box) -> "VectorPMF":
+        """Wrap a law over a box's flat indices. The box's step must be positive."""
+        check_magnitude(max(map(abs, box.origin)) + box.step * max(box.shape), "A PMF's values")
+        pmf = cls.__new__(cls)
+        pmf._law, pmf._box = law, box
+        return pmf
+
+    @property
+    def law(self) -> Law:
+        """The distribution of the box's flat indices."""
+        return self._law
+
+    @property
+    def box(self) -> Box:
+        """The vectors that the law stands for."""
+        return self._box
+
+    @property
+    def start(self) -> tuple[int, ...]:
+        """The vector of the first entry of `probs`."""
+        return self._box.origin
+
+    @property
+    def probs(self) -> Floats:
+        """The probabilities of consecutive vectors, read-only. An entry under 1e-12 may be 0."""
+        return frozen(self._refined(self._law.bulk.probs, 1, 0.0))
+
+    def pmf(self, vector: ArrayLike) -> Any:
+        """Return the probability of a vector, or of each along the last axis of an array."""
+        return np.exp(self.logpmf(vector))
+
+    def logpmf(self, vector: ArrayLike) -> Any:
+        """Return the natural log of `pmf`, which is -inf only for an impossible vector."""
+        places = (self._checked(vector) - self._box.origin) / self._box.step
+        inside = ((places == np.floor(places)) & (places >= 0) & (places < self._box.shape)).all(
+            axis=-1
+        )
+        logs = np.full(inside.shape, -np.inf)
+        indices = np.ravel_multi_index(tuple(places[inside].astype(np.int64).T), self._box.shape)
+        logs[inside] = self._law.log_masses(np.asarray(indices))
+        return logs[()] * math.log(2)
+
+    def logcdf(self, vector: ArrayLike) -> float:
+        """Return the natural log of the probability that no component is above the vector's."""
+        return self.log_probability(tuple(range(-(2**62), end + 1) for end in self._floor(vector)))
+
+    def cdf(self, vector: ArrayLike) -> float:
+        """Return the probability that no component is above the vector's."""
+        return math.exp(self.logcdf(vector))
+
+    def logsf(self, vector: ArrayLike) -> float:
+        """Return the natural log of the probability that every component is above the vector's."""
+        return self.log_probability(tuple(range(end + 1, 2**62) for end in self._floor(vector)))
+
+    def sf(self, vector: ArrayLike) -> float:
+        """Return the probability that every component is above the vector's."""
+        return math.exp(self.logsf(vector))
+
+    def log_probability(self, finding: Any) -> float:
+        """Return the natural log of a finding's probability."""
+        return self._law.log_weight(self._window(finding)) * math.log(2)
+
+    def given(self, finding: Any) -> "VectorPMF":
+        """Condition on a tuple of findings, a set of vectors, or a `Likelihood`."""
+        law = self._law.given(self._window(finding))
+        if law is None:
+            raise ImpossibleEvidence(f"The finding {finding!r:.80} has probability 0.")
+        return self.on_box(law, self._box)
+
+    def marginal(self, axis: int) -> PMF:
+        """Return the distribution of one component."""
+        origin, step, shape = self._box
+        if not -len(shape) <= axis < len(shape):
+            raise ModelError(f"There is no axis {axis} in {len(shape)} dimensions.")
+        logs = np.moveaxis(self._logs().reshape(shape), axis, 0).reshape(shape[axis], -1)
+        return PMF.on_lattice(
+            Tabulated.from_logs(np.logaddexp2.reduce(logs, axis=1)), origin[axis], step
+        )
+
+    def mean(self) -> Floats:
+        """Return the expected vector."""
+        return np.asarray(self._law.bulk.probs @ self._vectors())
+
+    def cov(self) -> Floats:
+        """Return the covariance matrix."""
+        return np.asarray(np.cov(self._vectors().T, aweights=self._law.bulk.probs, ddof=0))
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> Ints:
+        """Draw vectors, along a new last axis. `random_state` is a seed or a NumPy generator."""
+        return self._box.vectors(PMF.on_lattice(self._law, 0, 1).rvs(size, random_state))
+
+    def columns(self) -> dict[str, Any]:
+        columns: dict[str, Any] = {
+            f"value_{axis}": values for axis, values in enumerate(self._vectors().T)
+        }
+        return columns | {"probability": self._law.masses(np.arange(self._law.count))}
+
+    def sum_of(self, copies: int) -> "VectorPMF":
+        """Return the sum of `copies` independent copies."""
+        copies = as_integer(copies, "The number of copies")
+        if copies < 0:
+            raise ModelError(f"The number of copies cannot be negative, and is {copies}.")
+        if copies < 2:
+            return self * copies
+        half = self.sum_of(copies // 2)
+        return half + (half + self if copies % 2 else half)
+
+    def __add__(self, other: Any) -> "VectorPMF":
+        origin, step, shape = self._box
+        if not isinstance(other, VectorPMF | PMF):
+            return self.on_box(
+                self._law, Box(tuple((_vector(other, len(shape)) + origin).tolist()), step, shape)
+            )
+        if isinstance(other, PMF) or len(other._box.shape) != len(shape):
+            raise ModelError(
+                f"A PMF of {len(shape)} dimensions can be added only to another of {len(shape)}."
+            )
+        from tallynet.sums.convolve import convolve_logs  # Loads Numba.
+
+        step = math.gcd(step, other._box.step)
+        x, y = (pmf._refined(pmf._logs(), step, -np.inf) for pmf in (self, other))
+        logs = convolve_logs(x, y, 1)
+        box = Box(tuple(np.add(origin, other.start).tolist()), step, logs.shape)
+        return self.on_box(Tabulated.from_logs(logs.ravel()), box)
+
+    __radd__ = __add__
+
+    def __mul__(self, factor: int) -> "VectorPMF":
+        if not isinstance(factor, Integral):
+            return NotImplemented
+        (_, step, shape), factor = self._box, int(factor)
+        if factor == 0:
+            return VectorPMF(np.ones((1,) * len(shape)))
+        corner = self._box.vectors(np.array(0 if factor > 0 else self._law.count - 1))
+        law = self._law if factor > 0 else Tabulated.from_logs(self._logs()[::-1])
+        return self.on_box(
+            law, Box(tuple(factor * value for value in corner.tolist()), step * abs(factor), shape)
+        )
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> "VectorPMF":
+        return self * -1
+
+    def __sub__(self, other: Any) -> "VectorPMF":
+        return self + (-other if isinstance(other, VectorPMF | PMF) else -np.asarray(other))
+
+    def __rsub__(self, other: ArrayLike) -> "VectorPMF":
+        return -self + other
+
+    def __repr__(self) -> str:
+        return f"<PMF on {self._box}>"
+
+    def _logs(self) -> Floats:
+        return self._law.tabulated().logs
+
+    def _vectors(self) -> Ints:
+        return self._box.vectors(np.arange(self._law.count))
+
+    def _refined(self, flat: Floats, step: int, empty: float) -> Floats:
+        """Lay out a value for each vector on a finer lattice."""
+        gap = self._box.step // step
+        array = Box((), 1, tuple((n - 1) * gap + 1 for n in self._box.shape)).full(empty)
+        array[(slice(None, None, gap),) * array.ndim] = flat.reshape(self._box.shape)
+        return array
+
+    def _checked(self, vector: ArrayLike) -> Floats:
+        numbers = as_numbers(vector)
+        if numbers.shape[-1:] != (len(self._box.shape),):
+            raise ModelError(
+                f"This PMF's values have {len(self._box.shape)} dimensions, unlike {vector!r:.80}."
+            )
+        return numbers
+
+    def _floor(self, vector: ArrayLike) -> list[int]:
+        return [math.floor(value) for value in self._checked(vector).clip(-1e18, 1e18)]
+
+    def _window(self, finding: Any) -> Window:
+        patch = on_box(checked_vector(finding, len(self._box.shape), "The finding"), self._box)
+        return Window(0, patch.spread(self._box).ravel())
+
+
+def _vector(value: ArrayLike, dimensions: int) -> Ints:
+    vector = as_integers(value, "A vector's components")
+    if vector.shape not in ((), (dimensions,)):
+        raise ModelError(f"The vector {value!r:.80} must have {dimensions} dimensions.")
+    return np.broadcast_to(vector, dimensions)
