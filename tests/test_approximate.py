@@ -149,3 +149,8 @@ def test_a_k_too_small_or_too_large(k, message):
 def test_bad_options(options, message):
     with pytest.raises(tn.ModelError, match=message):
         tn.approximate_max_marginals([[1, 1], [1, 2]], 1, **options)
+
+
+def test_vector_terms_are_refused():
+    with pytest.raises(tn.ModelError, match="scalar terms"):
+        tn.approximate_max_marginals(np.ones((3, 2, 2)))

@@ -73,7 +73,7 @@ def approximate_max_marginals(
     """Estimate the weight of the best combination with each value of each term, and of the total.
 
     Args:
-        priors: As for `SumTree`.
+        priors: As for `SumTree`, with scalar terms.
         total: As for `SumTree`.
         method: "numeric" is a tree of max-convolutions estimated from p-norms. "top_k" looks at
             only the k combinations of highest prior, and gives 0 to a value in none of them.
@@ -94,7 +94,9 @@ def approximate_max_marginals(
     _check_options(method, k, hold_out)
     k = _DEFAULT_K if k is None else checked_k(k, least=1)
     tree = SumTree(priors)
-    logs, pmfs = _log_priors(tree.posteriors())
+    if tree.dimensions > 1:
+        raise ModelError("The approximations need scalar terms. SumTree takes vectors, exactly.")
+    logs, pmfs = _log_priors(tree.priors)
     likelihood = _log_likelihood(total, logs, pmfs)
     if method == "numeric":
         terms, totals = by_tree(logs, likelihood)
