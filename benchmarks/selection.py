@@ -69,7 +69,7 @@ def _by_shape(m: int, n: int, k: int) -> None:
     expected = _by_folding(lists, k)
     cells = []
     for indices, sort in ((False, False), (False, True), (True, False), (True, True)):
-        seconds, found = best(partial(tn.top_k, lists, k, indices=indices, sort=sort), 0.2)
+        seconds, found = best(partial(tn.top_k, lists, k, indices=indices, sort=sort), 0.2, 10)
         _check(lists, found, expected)
         cells.append(ms(seconds))
     row(f"{m:,}", f"{n:,}", f"{k:,}", *cells)
