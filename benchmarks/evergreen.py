@@ -14,6 +14,7 @@ from benchmarks.harness import Unavailable
 from tallynet.base.arrays import Floats
 
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tallynet-benchmarks"
+_REPEATS = 3
 _DRIVER = Path(__file__).with_name("evergreen_driver.cpp")
 
 
@@ -68,13 +69,23 @@ def _program() -> Path:
     return program
 
 
-def posteriors(priors: Floats, likelihood: Floats, repeats: int = 3) -> tuple[float, Floats]:
-    """Return EvergreenForest's best time in seconds, and its posteriors."""
+def _run(priors: Floats, likelihood: Floats, p: float) -> tuple[float, Floats]:
     with tempfile.TemporaryDirectory() as folder:
         given, found = Path(folder, "in"), Path(folder, "out")
-        np.concatenate([priors.ravel(), likelihood]).tofile(given)
-        sizes = map(str, (*priors.shape, len(likelihood), repeats))
-        subprocess.run([_program(), *sizes, given, found], check=True)
+        np.concatenate([priors, likelihood], axis=None).tofile(given)
+        numbers = p, len(priors), likelihood.ndim, priors.shape[1], len(likelihood), _REPEATS
+        subprocess.run([_program(), *map(str, numbers), given, found], check=True)
         output = np.fromfile(found)
-    weights = output[1:].reshape(priors.shape)
-    return output[0], weights / weights.sum(axis=1, keepdims=True)
+    return output[0], output[1:]
+
+
+def posteriors(priors: Floats, likelihood: Floats, p: float = 1) -> tuple[float, Floats]:
+    """Return EvergreenForest's best time in seconds, and its posteriors."""
+    seconds, weights = _run(priors, likelihood, p)
+    weights = weights.reshape(len(priors), -1)
+    return seconds, (weights / weights.sum(axis=1, keepdims=True)).reshape(priors.shape)
+
+
+def convolution(a: Floats, b: Floats, p: float) -> tuple[float, Floats]:
+    """Return EvergreenForest's best time in seconds, and its p-convolution."""
+    return _run(a[None], b, p)

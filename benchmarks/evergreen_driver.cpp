@@ -1,6 +1,7 @@
-// Times EvergreenForest's ConvolutionTree: construction, m + 1 messages in and m + 1 out.
-// Usage: driver M N LIKELIHOOD_LENGTH REPEATS IN OUT. IN holds the priors and then the likelihood
-// as doubles. OUT gets the best time in seconds and then the posteriors.
+// Times EvergreenForest. Usage: driver P M DIMENSIONS N LIKELIHOOD_LENGTH REPEATS IN OUT.
+// IN holds M priors and then a likelihood, as cubes of doubles. OUT gets the best time in seconds
+// and then the result. That is the posteriors of a ConvolutionTree, timed from its construction
+// over M + 1 messages in and out; or, if M is 1, the p-convolution of the two arrays.
 #include <chrono>
 #include <cstdio>
 
@@ -8,36 +9,55 @@
 
 using namespace evergreen;
 
-static PMF read_pmf(FILE *file, unsigned long length) {
-  Tensor<double> table({length});
-  if (fread(&table[0ul], sizeof(double), length, file) != length) exit(1);
-  return PMF({0L}, table);
+static Tensor<double> read_cube(FILE *file, unsigned long dimensions, unsigned long side) {
+  Tensor<double> table(Vector<unsigned long>(dimensions, side));
+  if (fread(&table[0ul], sizeof(double), table.flat_size(), file) != table.flat_size()) exit(1);
+  return table;
 }
 
-int main(int, char **argv) {
-  const unsigned long m = atol(argv[1]), n = atol(argv[2]);
-  FILE *in = fopen(argv[5], "rb");
-  std::vector<PMF> inputs, outputs(m + 1);
-  for (unsigned long i = 0; i <= m; ++i) inputs.push_back(read_pmf(in, i < m ? n : atol(argv[3])));
-
+template <typename Work>
+static double best_time(int repeats, Work work) {
   double best = 1e300;
-  for (int repeat = atoi(argv[4]); repeat > 0; --repeat) {
+  while (repeats--) {
     const auto started = std::chrono::steady_clock::now();
-    ConvolutionTree tree(m, 1, 1.0);
-    for (unsigned long i = 0; i <= m; ++i) tree.receive_message_in(i, inputs[i]);
-    for (unsigned long i = 0; i <= m; ++i) outputs[i] = tree.get_message_out(i);
+    work();
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
     best = std::min(best, taken.count());
   }
+  return best;
+}
 
-  FILE *out = fopen(argv[6], "wb");
-  fwrite(&best, sizeof(double), 1, out);
-  for (unsigned long i = 0; i < m; ++i) {
-    std::vector<double> posterior(n, 0.0);
-    for (long x = outputs[i].first_support()[0]; x <= outputs[i].last_support()[0]; ++x)
-      posterior[x] = outputs[i].table()[x - outputs[i].first_support()[0]] *
-                     inputs[i].table()[x - inputs[i].first_support()[0]];
-    fwrite(posterior.data(), sizeof(double), n, out);
+int main(int, char **argv) {
+  const double p = atof(argv[1]);
+  const unsigned long m = atol(argv[2]), dimensions = atol(argv[3]), n = atol(argv[4]);
+  const int repeats = atoi(argv[6]);
+  FILE *in = fopen(argv[7], "rb"), *out = fopen(argv[8], "wb");
+  std::vector<Tensor<double>> cubes, results;
+  for (unsigned long i = 0; i <= m; ++i)
+    cubes.push_back(read_cube(in, dimensions, i < m ? n : atol(argv[5])));
+
+  double seconds;
+  if (m == 1) {
+    results.resize(1);
+    seconds = best_time(repeats, [&] { results[0] = numeric_p_convolve(cubes[0], cubes[1], p); });
+  } else {
+    std::vector<PMF> inputs, outputs(m + 1);
+    for (const auto &cube : cubes) inputs.emplace_back(Vector<long>(dimensions, 0L), cube);
+    seconds = best_time(repeats, [&] {
+      ConvolutionTree tree(m, dimensions, p);
+      for (unsigned long i = 0; i <= m; ++i) tree.receive_message_in(i, inputs[i]);
+      for (unsigned long i = 0; i <= m; ++i) outputs[i] = tree.get_message_out(i);
+    });
+    for (unsigned long i = 0; i < m; ++i) {
+      // The priors are all positive, so a message lacks only values that the total rules out.
+      Tensor<double> posterior(cubes[i].data_shape());
+      const Vector<unsigned long> corner = outputs[i].first_support();
+      embed(posterior.start_at(corner), outputs[i].table());
+      posterior.flat() *= cubes[i].flat();
+      results.push_back(posterior);
+    }
   }
+  fwrite(&seconds, sizeof(double), 1, out);
+  for (const auto &result : results) fwrite(&result[0ul], sizeof(double), result.flat_size(), out);
   return fclose(out);
 }

@@ -1,5 +1,6 @@
 """Sum trees beside EvergreenForest, and whole distributions beside fast-poibin."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +37,9 @@ def _problem(m: int, n: int, length: int | None) -> tuple[Floats, Floats]:
     return priors / priors.sum(axis=1, keepdims=True), rng.random(length or m * (n - 1) + 1)
 
 
-def _posteriors(priors: Floats, likelihood: Floats) -> Floats:
-    tree = tn.SumTree(priors, tn.Likelihood(likelihood))
+def all_posteriors(priors: Floats, likelihood: Floats, p: float = 1) -> Floats:
+    """Build a tree, and read the total's posterior and every term's."""
+    tree = tn.SumTree(priors, tn.Likelihood(likelihood), p=p)
     _ = tree.total_posterior().probs
     return tree.posteriors()
 
@@ -73,9 +75,7 @@ def _trees() -> None:
     for m, n, length, target in _TREES:
         priors, likelihood = _problem(m, n, length)
         theirs, expected = evergreen.posteriors(priors, likelihood)
-        ours, found = best(
-            lambda priors=priors, likelihood=likelihood: _posteriors(priors, likelihood)
-        )
+        ours, found = best(partial(all_posteriors, priors, likelihood))
         expected = _at_most_one(priors, likelihood) if length else expected
         error = checked_error(found, expected, 1e-9, f"{m} terms")
         ratio = theirs / ours
