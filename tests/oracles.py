@@ -87,7 +87,7 @@ class Enumeration:
         self.names.append(name)
         self.states[name] = list(states)
 
-    def add_sum(self, name, terms, weights, clamp=None, stepwise=False):
+    def add_sum(self, name, terms, weights, clamp=None, stepwise=False, value_of=int):
         places, (low, high) = (
             [self.names.index(term) for term in terms],
             clamp or (-math.inf, math.inf),
@@ -96,7 +96,7 @@ class Enumeration:
         def total_of(values):
             total = 0
             for weight, place in zip(weights, places):
-                total += weight * values[place]
+                total += weight * value_of(values[place])
                 total = min(max(total, low), high) if stepwise else total
             return min(max(total, low), high)
 

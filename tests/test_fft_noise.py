@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import fft
 
-from tallynet.sums.circuit.flat import FFT_NOISE
+from tallynet.sums.circuit.flat import FFT_NOISE, FFT_NOISE_NORM
 
 SHAPES = {
     "flat": lambda x, rng: np.ones_like(x),
@@ -23,5 +23,7 @@ def test_the_noise_bound_holds(left, right):
         a, b = (SHAPES[name](np.linspace(0, 1, length), rng) for name in (left, right))
         size = fft.next_fast_len(2 * length - 1, real=True)
         found = fft.irfft(fft.rfft(a, size) * fft.rfft(b, size), size)[: 2 * length - 1]
-        error = np.abs(found - np.convolve(a.astype(np.longdouble), b)).max()
-        assert error < FFT_NOISE * np.linalg.norm(a) * np.linalg.norm(b)
+        error = np.abs(found - np.convolve(a.astype(np.longdouble), b))
+        norms = np.linalg.norm(a) * np.linalg.norm(b)
+        assert error.max() < FFT_NOISE * norms
+        assert np.linalg.norm(error) < FFT_NOISE_NORM * (norms + np.linalg.norm(found))

@@ -82,6 +82,24 @@ def test_counts_and_values_of_labelled_states():
     assert posterior["A"].cdf("worn") == pytest.approx(0.8)
 
 
+def test_a_dict_of_terms_gives_their_weights(net):
+    net.add_sum("Again", {"A": 400, "B": 350})
+    assert tn.infer(net, {"Again": 400})["Lost"][400] == 1
+
+
+def test_labels_that_spell_numbers_are_ordered_by_value():
+    net = tn.Network()
+    net.add("A", ["1", "10", "2"], [0.5, 0.3, 0.2])
+    marginal = tn.infer(net)["A"]
+    assert (marginal.sf("2"), marginal.mean()) == pytest.approx((0.3, 3.9))
+    assert marginal.ppf(0.6) == "2"
+
+
+def test_a_vectorized_function_may_list_its_states(net):
+    net.add("C", 2, lambda a: [0.7 - 0.3 * a, 0.3 + 0.3 * a], ["A"], vectorized=True)
+    np.testing.assert_allclose(net.table("C"), [[0.7, 0.3], [0.4, 0.6]])
+
+
 def test_rows_that_miss_one_by_rounding_are_normalised():
     net = tn.Network()
     net.add("A", 3, [0.333, 0.333, 0.333])
@@ -135,6 +153,12 @@ def test_results_become_data_frames(net):
         (lambda net: net.add_sum("C", ["A"], [1.5]), "whole numbers"),
         (lambda net: net.add_sum("C", ["A", "B"], [1]), "2 terms"),
         (lambda net: net.add_count("C", ["Storm"], "Yes"), "mean 'yes'"),
+        (lambda net: net.add_count("C", ["Storm"], {"yes", "on"}), "no state 'on'"),
+        (lambda net: net.add_sum("C", {"A", "B"}, [1, 100]), "order matters"),
+        (lambda net: net.add_sum("C", ["Lost"], values={0: 5}), "each state of 'Lost'"),
+        (lambda net: net.add_sum("C", ["A"], values=[5, 100]), "must be a dict"),
+        (lambda net: net.add("C", 2, lambda: ["a", "b"]), "must be numbers"),
+        (lambda net: tn.infer(net, memory_limit="1GB"), "number of bytes"),
         (lambda net: tn.infer(net, {"storm": "yes"}), "mean 'Storm'"),
         (lambda net: tn.infer(net, {"Storm": "maybe"}), "states are 'no', 'yes'"),
         (lambda net: tn.infer(net, {"Storm": 1}), "no state 1"),
@@ -151,7 +175,8 @@ def test_bad_input_is_named_and_changes_nothing(net, action, message):
 
 
 @pytest.mark.parametrize(
-    "evidence", [{"Lost": 375}, {"Lost": 50}, {"A": set()}, {"A": 0, "Lost": 400}]
+    "evidence",
+    [{"Lost": 375}, {"Lost": 10**400}, {"Lost": 50}, {"A": set()}, {"A": 0, "Lost": 400}],
 )
 def test_impossible_evidence(net, evidence):
     with pytest.raises(tn.ImpossibleEvidence):

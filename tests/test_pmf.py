@@ -3,6 +3,7 @@ import pickle
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -99,6 +100,17 @@ def test_conditioning_on_each_kind_of_finding():
         (2 * DIE).given(7)
 
 
+def test_conditioning_many_times_over():
+    total = tn.PMF([1, 1]).sum_of(4)
+    for _ in range(1100):
+        total = total.given(tn.Likelihood([1, 1, 1, 1, 0.5]))
+    assert_logs_close(total.logpmf(4), -1100 * math.log(2) - math.log(15))
+
+
+def test_a_series_keeps_its_index():
+    assert tn.PMF(pd.Series([0.2, 0.8], index=[5, 7])).mean() == pytest.approx(6.6)
+
+
 def test_doubling_many_times_stays_cheap():
     total = tn.PMF([1, 1])
     for _ in range(16):
@@ -148,6 +160,8 @@ def test_a_pmf_is_immutable_and_can_be_pickled():
         {},
         {0.5: 1},
         stats.poisson(3),
+        stats.binom,
+        stats.binom([3, 4], 0.5),
         stats.uniform(),
     ],
 )

@@ -45,8 +45,13 @@ def add_random_sum(rng, model, oracle, name):
                 "clamp": sorted(rng.integers(-8, 25, 2).tolist()),
                 "stepwise": rng.random() < 0.5,
             }
-        model.add_sum(name, terms, weights, **options)
-        oracle.add_sum(name, terms, weights, **options)
+        if rng.random() < 0.25:
+            counted = {int(rng.choice(model.states(term))) for term in terms}
+            model.add_count(name, terms, counted, weights=weights, **options)
+            oracle.add_sum(name, terms, weights, **options, value_of=counted.__contains__)
+        else:
+            model.add_sum(name, terms, weights, **options)
+            oracle.add_sum(name, terms, weights, **options)
 
 
 def random_network(rng, steepness):

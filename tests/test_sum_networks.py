@@ -270,3 +270,56 @@ def test_a_saturating_sum_agrees_with_the_tree_of_its_terms(clamp, stepwise, tot
         [pmf.probs for pmf in tree.posteriors()],
         atol=1e-10,
     )
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_a_sum_over_the_nodes_of_a_loopy_network(seed):
+    """These are larger than the enumerated models, so that more shapes of plan occur."""
+    rng, net, joint = np.random.default_rng(seed), tn.Network(), np.ones(())
+    for node in range(rng.integers(9, 14)):
+        parents = sorted(rng.choice(node, min(node, rng.integers(1, 3)), replace=False).tolist())
+        states = int(rng.choice([2, 2, 2, 3]))
+        table = rng.dirichlet(np.ones(states), [joint.shape[parent] for parent in parents])
+        net.add(node, states, table, parents)
+        joint = joint[..., None] * table.reshape(
+            [n if i in parents else 1 for i, n in enumerate(joint.shape)] + [states]
+        )
+    weights = rng.choice([0, 1, 10, 100, 100], joint.ndim)
+    net.add_sum("Total", {node: weight for node, weight in enumerate(weights) if weight})
+    totals = np.tensordot(weights, np.indices(joint.shape), 1)
+    least = int(np.median(totals))
+    joint = joint * (totals >= least)
+    posterior = tn.infer(net, {"Total": range(least, 9999)}, None if seed % 2 else [0])
+    assert_logs_close(posterior.log_evidence, math.log(joint.sum()))
+    np.testing.assert_allclose(
+        posterior[0].probs, joint.reshape(len(joint), -1).sum(axis=1) / joint.sum(), atol=1e-12
+    )
+
+
+def test_terms_that_share_only_part_of_their_context():
+    net = tn.Network()
+    for node, parents in enumerate([[], [0], [0], [0, 2], [0, 2], [2, 4], [], [5, 6], [3, 7]]):
+        net.add(node, 2, lambda *states: [0.2, 0.8] if sum(states) % 2 else [0.7, 0.3], parents)
+    net.add_sum("Total", [0, 1, 2, 4, 5, 6, 8], [100, 10, 1, 100, 100, 100, 100])
+    assert tn.infer(net, {"Total": range(9999)}).log_evidence == pytest.approx(0, abs=1e-12)
+
+
+def test_a_count_over_sums_that_evidence_has_narrowed():
+    net = tn.Network()
+    for group in range(12):
+        net.add_sum(group, add_terms(net, f"G{group}_", 2, [0.5, 0.5]))
+    net.add_count("Full", range(12), 2)
+    assert tn.infer(net, {0: {1, 2}})["Full"].mean() == pytest.approx(1 / 3 + 11 / 4)
+    assert tn.infer(net, {0: {1, 2}, "Full": 12}).log_evidence == pytest.approx(-12 * math.log(4))
+
+
+def test_a_running_total_of_nested_sums():
+    net = tn.Network()
+    terms = add_terms(net, "X", 150, [0.9, 0.1])
+    for step, term in enumerate(terms):
+        net.add_sum(step, [term, step - 1] if step else [term])
+    posterior = tn.infer(net, {149: 75})
+    assert_logs_close(posterior.log_evidence, stats.binom.logpmf(75, 150, 0.1))
+    np.testing.assert_allclose(
+        posterior[99].probs, stats.hypergeom.pmf(range(101), 150, 75, 100), atol=1e-11
+    )

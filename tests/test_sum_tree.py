@@ -6,6 +6,8 @@ from oracles import LogSpaceSum, assert_logs_close, ln
 from scipy import stats
 
 import tallynet as tn
+from tallynet.sums.circuit import solver
+from tallynet.sums.circuit.structure import FFT
 
 
 def binary(p):
@@ -206,3 +208,24 @@ def test_a_support_too_wide_is_refused():
     tree = tn.SumTree(binary([0.5] * 3), weights=[10**13, 10**13 + 1, 7])
     with pytest.raises(tn.TooLarge, match="coarser unit"):
         tree.total_prior().mean()
+
+
+def test_a_lumpy_portfolio_stays_on_the_fft(monkeypatch):
+    rng, modes, run = np.random.default_rng(0), [], solver.Run
+    monkeypatch.setattr(
+        "tallynet.sums.circuit.solver.Run", lambda *a, **k: modes.append(a[3]) or run(*a, **k)
+    )
+    p, weights = rng.random(1000) * 0.05, rng.integers(1, 3000, 1000)
+    prior = np.zeros(weights.sum() + 1)
+    prior[0], reach = 1, 1
+    for chance, weight in zip(p, weights):
+        moved = chance * prior[:reach]
+        prior[:reach] *= 1 - chance
+        prior[weight : weight + reach] += moved
+        reach = min(reach + weight, 400_000)
+    for total in (range(80_000, 10**8), 80_000):
+        assert_logs_close(
+            tn.SumTree(binary(p), total, weights).log_evidence,
+            math.log(prior[total if total == 80_000 else slice(80_000, None)].sum()),
+        )
+    assert set(modes) == {FFT}

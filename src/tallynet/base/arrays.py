@@ -43,7 +43,9 @@ def as_integers(values: ArrayLike, what: str) -> Ints:
     """Convert whole numbers, which may be written as floats, to an integer array."""
     try:
         floats = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except OverflowError:
+        raise TooLarge(f"{what} may not pass {LARGEST_INTEGER:.0e}.") from None
+    except (TypeError, ValueError):
         raise ModelError(f"{what} must be whole numbers, not {values!r:.80}.") from None
     broken = ~np.isfinite(floats) | (floats != np.floor(floats))
     if broken.any():

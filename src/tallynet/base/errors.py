@@ -22,7 +22,7 @@ class TooLarge(TallynetError):
 
 def listing(items: Sequence[object], most: int = 12) -> str:
     """Name the items for a message, cutting a long list short."""
-    if isinstance(items, range) and len(items) > 3:
+    if isinstance(items, range) and items[3:]:
         return f"{items[0]} to {items[-1]}{f' in steps of {items.step}' if items.step > 1 else ''}"
     shown = ", ".join(repr(item) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

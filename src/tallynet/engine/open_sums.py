@@ -39,7 +39,7 @@ class Handover:
     """The circuit made of a plan's unsafe steps. Its leaves are the highest plain tables."""
 
     def __init__(self, plan: Plan, first: Ints, tables: Tables, wanted: Flags) -> None:
-        self._plan, self._tables = plan, tables
+        self._plan, self._first, self._tables = plan, first, tables
         program, steps = plan.program, plan.program.steps
         pure, visible = np.zeros((2, len(steps)), np.bool_)
         runs = np.full(len(steps), -1)
@@ -65,7 +65,7 @@ class Handover:
         for side in ("left", "right"):
             nodes[side][ids[products]] = ids[steps[side][products]]
         logs = self._add_tables(nodes, own[is_table], ids)
-        starts = self._constants(first)
+        starts = self._constants()
         np.add.at(starts, program.axes[tops].max(axis=1), forest.origins)
         self._add_shifts(nodes, own[role == SHIFT], ids, starts)
         sizes = np.concatenate([program.states, forest.sizes])
@@ -91,7 +91,9 @@ class Handover:
         return np.concatenate([values, np.arange(longest)]), len(values)
 
     def _value_starts(self, factors: Records) -> Ints:
-        return np.where(factors["table"] < 0, self._range_start, factors["table"])
+        """Return where each term's values start. Evidence may have narrowed a sum's states."""
+        skipped = self._first[self._plan.program.members[factors["start"]]]
+        return np.where(factors["table"] < 0, self._range_start, factors["table"] + skipped)
 
     def _plant(self, tops: Ints, term_steps: Ints, term_tops: Ints) -> Forest:
         program, steps = self._plan.program, self._plan.program.steps
@@ -122,12 +124,12 @@ class Handover:
         logs[~self._in_logs] = log2(logs[~self._in_logs])
         return np.concatenate([self._forest.tables, logs])
 
-    def _constants(self, first: Ints) -> Ints:
+    def _constants(self) -> Ints:
         """Return what the terms of known value add to each axis."""
         constants = self._plan.lowered.constants
         if constants is None:
             return np.zeros(0, np.int64)
-        values, listed = first[constants.variable], constants.table >= 0
+        values, listed = self._first[constants.variable], constants.table >= 0
         values[listed] = self._values[constants.table[listed] + values[listed]]
         starts = constants.fixed.copy()
         np.add.at(starts, constants.axis, constants.scale * values)

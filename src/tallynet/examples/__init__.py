@@ -58,7 +58,7 @@ def _rts79() -> Network:
                 ["Storm"],
             )
             capacities[name] = capacity
-    net.add_count("Lost", capacities, "out", weights=list(capacities.values()))
+    net.add_count("Lost", capacities, "out")
     net.add("Shortfall", ["no", "yes"], lambda lost: "yes" if lost > _RESERVE else "no", ["Lost"])
     return net
 

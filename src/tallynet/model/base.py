@@ -1,12 +1,14 @@
 """What networks and factor graphs share: variables, sums, and a cached flat form."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from tallynet.base.arrays import as_integers
+from tallynet.base.arrays import as_integer
 from tallynet.base.errors import ModelError, listing
+from tallynet.base.memory import COARSER_UNIT, require_memory
 from tallynet.model.flat import FlatModel
 from tallynet.model.sum_node import Sum, define_sum
 from tallynet.model.tables import Table
@@ -52,26 +54,25 @@ class Model:
 
         Args:
             name: The new variable.
-            terms: Any variables, other sums included. One that is named twice counts twice.
+            terms: Any variables, other sums included. One that is named twice counts twice. A
+                dict gives each term its weight.
             weights: An integer for each term; 1 by default.
             values: The integer that each state label stands for, where labels are not integers.
             clamp: The bounds (low, high) at which the total saturates. Either may be None.
             stepwise: Clamp after each term, in their order and from 0, and not only at the end.
         """
-        numbers = (
-            dict(
-                zip(values, as_integers(list(values.values()), "The values").tolist(), strict=True)
-            )
-            if values
-            else {}
-        )
+        if not isinstance(values, Mapping | None):
+            raise ModelError(f"values must be a dict from label to integer, not {values!r:.80}.")
+        numbers = {label: as_integer(value, "A value") for label, value in (values or {}).items()}
 
         def values_of(term: Variable) -> Sequence[int]:
-            if term.is_sum:
+            if term.is_sum and not any(
+                isinstance(label, int) and label in term.states for label in numbers
+            ):
                 return term.states
             if all(label in numbers for label in term.states):
                 return [numbers[label] for label in term.states]
-            own = term.whole_numbers()
+            own = None if term.is_sum else term.whole_numbers()
             if own is None or any(label in numbers for label in term.states):
                 raise ModelError(
                     f"The sum {name!r} needs an integer for each state of {term.name!r}: "
@@ -96,14 +97,29 @@ class Model:
 
         With `weights`, it adds up the weights of those terms. It saturates as `add_sum` does.
         """
-        counted = state if isinstance(state, set | frozenset | range | list) else [state]
+        counted: Any = state.tolist() if isinstance(state, np.ndarray) else state
+        counted = counted if isinstance(counted, set | frozenset | range | list) else [counted]
+        terms = (
+            terms
+            if isinstance(terms, Collection) or not isinstance(terms, Iterable)
+            else list(terms)
+        )
+        indices = self._variables.several(
+            terms, f"the terms of {name!r}", distinct=False, ordered=False
+        )
+        kinds = list(
+            {self._variables.all[i].states: self._variables.all[i] for i in indices}.values()
+        )
+        # Each label must belong to some term, and each term must have some label.
+        for label in () if isinstance(counted, range) or not kinds else counted:
+            if not any(label in term.states for term in kinds):
+                kinds[0].position(label)  # Names the states that there are.
 
         def values_of(term: Variable) -> Sequence[int]:
+            require_memory(50 * len(term.states), f"Counting over {term.name!r}", COARSER_UNIT)
             hits = [int(label in counted) for label in term.states]
             if not any(hits):
-                term.position(
-                    next(iter(counted), state)
-                )  # Names the states that the term does have.
+                term.position(next(iter(counted), state))
             return hits
 
         self._add_sum(name, terms, weights, values_of, Clamp.of(clamp, stepwise))
@@ -151,6 +167,13 @@ class Model:
         clamp: Clamp | None,
     ) -> None:
         self._variables.check_new(name)
-        indices = self._variables.several(terms, f"the terms of {name!r}", distinct=False)
+        if isinstance(terms, Mapping):
+            if weights is not None:
+                raise ModelError(f"The sum {name!r} has weights both in its terms' dict and apart.")
+            weights = list(terms.values())
+        ordered = weights is not None or bool(clamp and clamp.stepwise)
+        indices = self._variables.several(
+            terms, f"the terms of {name!r}", distinct=False, ordered=ordered
+        )
         total = define_sum(name, indices, self._variables.all, weights, values_of, clamp)
         self._add(Variable(name, total.states, is_sum=True), total)

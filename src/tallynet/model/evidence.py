@@ -7,7 +7,7 @@ import numpy as np
 
 from tallynet.base.errors import ImpossibleEvidence, ModelError, listing
 from tallynet.model.variables import Name, Variable, Variables
-from tallynet.sums.likelihood import Likelihood, Window, checked, flat_window, on_lattice
+from tallynet.sums.likelihood import Likelihood, Window, checked, flat_window, in_words, on_lattice
 
 # By variable: the index of its observed state, or log weights on its states' indices.
 Findings: TypeAlias = dict[int, int | Window]
@@ -39,7 +39,8 @@ def resolve(variables: Variables, evidence: Mapping[Name, Any] | None) -> Findin
         if isinstance(found, Window) and not (found.logs > -np.inf).any():
             variable = variables.all[index]
             raise ImpossibleEvidence(
-                f"The finding {variable.name}={evidence[variable.name]!r:.80} allows none of that "
+                f"The finding {variable.name}={in_words(evidence[variable.name])} allows none of "
+                "that "
                 f"variable's states, which are {listing(variable.states)}."
             )
     return findings

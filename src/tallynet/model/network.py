@@ -46,7 +46,9 @@ class Network(Model):
                 variable. Or a function that takes the parents' states, and returns a row of
                 probabilities or the one state that follows from them.
             parents: Variables that are already in the network.
-            vectorized: Call the function once, with an array of states for each parent.
+            vectorized: Call the function once, with an array of states for each parent. It returns
+                an array of states, a list with an array of probabilities for each state, or one
+                array with the states on its last axis.
         """
         self._variables.check_new(name)
         if isinstance(parents, list | tuple) and name in parents:

@@ -69,7 +69,10 @@ def tabulate(
     )
     if vectorized:
         grids = np.meshgrid(*(np.asarray(parent.states) for parent in parents), indexing="ij")
-        result = np.asarray(function(*grids))
+        result = function(*grids)
+        if isinstance(result, list | tuple):  # An array of probabilities for each state.
+            return np.stack(np.broadcast_arrays(*result, *grids)[: len(result)], axis=-1)
+        result = np.asarray(result)
         if result.shape != tuple(shape):
             return result
         labels, codes = np.unique(result, return_inverse=True)
@@ -83,7 +86,10 @@ def tabulate(
         if not isinstance(result, list | tuple | np.ndarray) or np.shape(result) == ():
             row[child.position(result.item() if isinstance(result, np.ndarray) else result)] = 1.0
         elif np.shape(result) == (states,):
-            row[:] = result
+            try:
+                row[:] = result
+            except (TypeError, ValueError):
+                row[:] = as_weights(result, f"What the function of {child.name!r} returns")
         else:
             raise ModelError(
                 f"The function of {child.name!r} must return a state or {states} probabilities, "

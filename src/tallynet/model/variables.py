@@ -45,7 +45,7 @@ class Variable:
 
     def position(self, label: Any) -> int:
         """Return a state's index, or -1 for an integer that a sum cannot reach."""
-        if self.is_sum and isinstance(label, Real) and float(label).is_integer():
+        if self.is_sum and isinstance(label, Real) and label % 1 == 0:
             value = int(label)  # type: ignore[call-overload]
             return self.states.index(value) if value in self.states else -1
         try:
@@ -97,10 +97,14 @@ class Variables:
             )
             raise ModelError(f"There is no variable {name!r:.80}{context}.{hint}") from None
 
-    def several(self, names: Iterable[Name], what: str, *, distinct: bool = True) -> list[int]:
+    def several(
+        self, names: Iterable[Name], what: str, *, distinct: bool = True, ordered: bool = True
+    ) -> list[int]:
         """Return the indices of a list of names. `what` says what they are, for errors."""
         if isinstance(names, str) or not isinstance(names, Iterable):
             raise ModelError(f"Give {what} as a list of names, such as [{names!r:.80}].")
+        if ordered and isinstance(names, set | frozenset):
+            raise ModelError(f"Give {what} as a list. Their order matters, and a set has none.")
         context = f", which is among {what}"
         indices = [self.index(name, context) for name in names]
         if distinct and len(set(indices)) < len(indices):

@@ -129,7 +129,8 @@ def _join(problem: Problem, tree: Tree, a: int, b: int, commit: bool) -> float:
         role = LONE if problem.factors[right.factor].kind == TOTAL else RUN
         cost = 100.0 + 20.0 * pairs + size * length
     else:
-        if left.role == RUN and right.role == RUN and left.rank == right.rank == out - tally[1]:
+        one_scope = pairs == size and left.rank == right.rank == out - tally[1]
+        if left.role == RUN and right.role == RUN and one_scope:
             role = RUN
         direct = min(left.length * right.length, length * min(left.length, right.length)) / 10.0
         touched = (

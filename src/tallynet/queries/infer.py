@@ -1,6 +1,7 @@
 """Exact posteriors."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 from tallynet.base.errors import ModelError
@@ -69,9 +70,13 @@ def _query(
             f"The model must be a Network or a FactorGraph, not {model!r:.80}. "
             "To open a file, use tallynet.read()."
         )
+    if limit is not None and not (isinstance(limit, Real) and limit > 0):
+        raise ModelError(f"memory_limit must be a number of bytes, such as 2e9, not {limit!r:.80}.")
     flat = model.flat
     order = (
-        None if targets is None else flat.variables.several(targets, "the targets", distinct=False)
+        None
+        if targets is None
+        else flat.variables.several(targets, "the targets", distinct=False, ordered=False)
     )
     findings = resolve(flat.variables, evidence)
     return Query(flat, findings, None if order is None else tuple(sorted(set(order))), limit), order

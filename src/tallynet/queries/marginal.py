@@ -21,8 +21,8 @@ from tallynet.sums.precision import FLOAT_FLOOR, unproved
 class Marginal(Distribution):
     """A variable's posterior. `marginal[state]` is right relative to its size, however small.
 
-    It has the methods of a scipy.stats distribution. States that are numbers are ordered by
-    value, and other labels as the variable lists them.
+    It has the methods of a scipy.stats distribution. States that are or spell numbers are ordered
+    by value, and other labels as the variable lists them.
     """
 
     __slots__ = ("_index_in_model", "_law", "_solved", "_variable")
@@ -114,17 +114,18 @@ class Marginal(Distribution):
             + ">"
         )
 
-    def _is_numeric(self) -> bool:
-        return self._variable.is_sum or all(
-            isinstance(state, Real) for state in self._variable.states
-        )
+    def _numbers(self) -> Floats | None:
+        """Return the distinct numbers that the labels are or spell, if they all do."""
+        try:
+            numbers = np.array([float(state) for state in self._variable.states])
+        except (TypeError, ValueError):
+            return None
+        return numbers if len(np.unique(numbers[~np.isnan(numbers)])) == len(self) else None
 
     def _order(self) -> Ints | None:
         """Return the states' positions from the lowest value up, unless they are in that order."""
-        if self._variable.is_sum or not self._is_numeric():
-            return None
-        order = np.argsort(self._variable.states)
-        return order if (np.diff(order) < 0).any() else None
+        numbers = None if self._variable.is_sum else self._numbers()
+        return np.argsort(numbers) if numbers is not None and (np.diff(numbers) < 0).any() else None
 
     def _ranks(self) -> Ints:
         order = self._order()
@@ -134,16 +135,20 @@ class Marginal(Distribution):
         states = self._variable.states
         if isinstance(states, range):
             return states.start + states.step * ranks
-        if self._is_numeric():
-            return np.sort(states)[ranks]
-        return np.fromiter(states, object)[ranks]
+        order = self._order()
+        labels = (
+            np.array(states)
+            if all(isinstance(state, Real) for state in states)
+            else np.fromiter(states, object)
+        )
+        return (labels if order is None else labels[order])[ranks]
 
     def _rank_of(self, values: ArrayLike) -> tuple[Ints, Any]:
         states = self._variable.states
         if isinstance(states, range):
             return lattice_ranks(values, states.start, states.step, len(states))
-        if self._is_numeric():
-            numbers, ordered = as_numbers(values), np.sort(states)
+        if (own := self._numbers()) is not None:
+            numbers, ordered = as_numbers(values), np.sort(own)
             ranks = np.asarray(np.searchsorted(ordered, numbers, side="right") - 1)
             return ranks, ordered[ranks] == numbers
         if isinstance(values, list | np.ndarray):

@@ -144,7 +144,7 @@ def _all_outputs(rows: Floats, space: Space, left: int, right: int, mode: int) -
     if mode == MAX:
         max_convolve(rows, space, left, right, 0, left + right - 1, np.inf)
         return 0.0
-    return flat.convolve(rows, space, left, right, 0, left + right - 1, mode == FFT, np.inf)
+    return flat.convolve(rows, space, left, right, 0, left + right - 1, mode == FFT, np.inf)[0]
 
 
 @kernel

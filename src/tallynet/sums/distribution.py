@@ -126,10 +126,10 @@ class Distribution(Tabular):
     def _centred(self) -> tuple[Floats, float, Floats]:
         """Return the bulk, its likeliest value, and each value's distance from that."""
         probs, _, first = self.law.bulk
-        values = self._values_at(self._index(first + np.arange(len(probs))))
-        if values.dtype.kind not in "biuf":
-            raise ModelError("A mean or a variance needs states that are numbers.")
-        values = values.astype(np.float64)
+        try:
+            values = self._values_at(self._index(first + np.arange(len(probs)))).astype(np.float64)
+        except (TypeError, ValueError):
+            raise ModelError("A mean or a variance needs states that are numbers.") from None
         mode = values[probs.argmax()]
         return probs, mode, values - mode
 
@@ -146,7 +146,7 @@ class Distribution(Tabular):
         return logs[()]
 
     def _quantiles(self, q: ArrayLike, upper: bool) -> Any:
-        levels = np.asarray(q, np.float64)
+        levels = as_numbers(q)
         if not ((levels >= 0) & (levels <= 1)).all():
             raise ModelError(f"A quantile's level must be from 0 to 1, not {q!r:.80}.")
         # Each level is found in the tail that is small there, where it has its full precision.
@@ -164,10 +164,10 @@ def as_numbers(values: ArrayLike) -> Floats:
     """Convert the values that a distribution is asked about."""
     try:
         numbers = np.asarray(values, np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         numbers = np.array(np.nan)
     if np.isnan(numbers).any():
-        raise ModelError(f"The values of this distribution are numbers, not {values!r:.80}.")
+        raise ModelError(f"This distribution must be asked about numbers, not {values!r:.80}.")
     return numbers
 
 

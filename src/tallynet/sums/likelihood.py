@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tallynet.base.arrays import Floats, as_integer, as_integers, as_weights, frozen, log2
-from tallynet.base.errors import ModelError
+from tallynet.base.errors import ModelError, listing
 from tallynet.base.memory import COARSER_UNIT, require_memory
 
 
@@ -33,7 +33,10 @@ class Likelihood:
     @classmethod
     def from_logs(cls, log_weights: ArrayLike, start: ArrayLike | None = None) -> "Likelihood":
         """Build a likelihood from natural logarithms, for weights that floats cannot hold."""
-        logs = np.array(log_weights, dtype=np.float64)
+        try:
+            logs = np.array(log_weights, dtype=np.float64)
+        except (TypeError, ValueError, OverflowError):
+            logs = np.array(np.nan)
         if not ((np.abs(logs) < 1e12) | (logs == -np.inf)).all():
             raise ModelError("A likelihood's logarithms must be -inf, or numbers within ±1e12.")
         likelihood = cls.__new__(cls)
@@ -181,3 +184,18 @@ def on_lattice(finding: Finding, start: int, step: int, count: int) -> Window:
     window = flat_window(int(indices.min(initial=count)), int(indices.max(initial=0)) + 1, -np.inf)
     window.logs[indices - window.first] = 0.0
     return window
+
+
+def in_words(finding: Any) -> str:
+    """Describe a finding for a message."""
+    if isinstance(finding, range | set | frozenset) and not finding:
+        return "(nothing)"
+    if isinstance(finding, range):
+        return listing(finding)
+    if isinstance(finding, set | frozenset):
+        return listing(sorted(finding, key=str))
+    return (
+        "a number that large"
+        if isinstance(finding, int) and abs(finding) > 1e30
+        else f"{finding!r:.80}"
+    )

@@ -169,6 +169,9 @@ class Conditioned(OnDemand):
         assert weighing is not None
         return Bulk(weighing.posterior, weighing.error, self._window.first)
 
+    def given(self, window: Window) -> Law | None:
+        return self._base.given(window.times(self._window))
+
     def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
         both = window.times(self._window)
         weighing = self._base.weigh(both, posterior=posterior) if len(both.logs) else None

@@ -22,7 +22,7 @@ from tallynet.base.errors import ImpossibleEvidence, ModelError
 from tallynet.base.memory import COARSER_UNIT, require_memory
 from tallynet.sums.distribution import Distribution, lattice_ranks
 from tallynet.sums.laws import Law, Tabulated
-from tallynet.sums.likelihood import Finding, Window, checked, flat_window, on_lattice
+from tallynet.sums.likelihood import Finding, Window, checked, flat_window, in_words, on_lattice
 
 
 class PMF(Distribution):
@@ -60,7 +60,9 @@ class PMF(Distribution):
 
     def __init__(self, weights: ArrayLike | Mapping[int, float] | Any, start: int = 0) -> None:
         start = as_integer(start, "A PMF's start")
-        if isinstance(weights, Mapping):
+        if hasattr(weights, "to_pmf"):
+            weights = weights.to_pmf()
+        if hasattr(weights, "items"):  # A dict, or a pandas Series with the values as its index.
             law, origin, step = _from_mapping(weights)
         elif isinstance(weights, PMF):
             law, origin, step = weights.lattice
@@ -144,7 +146,7 @@ class PMF(Distribution):
         """
         law = self._law.given(self._window(finding))
         if law is None:
-            raise ImpossibleEvidence(f"The finding {finding!r:.80} has probability 0.")
+            raise ImpossibleEvidence(f"The finding {in_words(finding)} has probability 0.")
         return PMF.on_lattice(law, self._origin, self._step)
 
     def log_probability(self, finding: Finding) -> float:
@@ -232,8 +234,11 @@ def _from_array(weights: ArrayLike) -> Tabulated:
     return Tabulated.from_weights(array)
 
 
-def _from_mapping(weights: Mapping[int, float]) -> tuple[Law, int, int]:
-    return _from_points(list(weights), _from_array(list(weights.values())).logs)
+def _from_mapping(weights: Any) -> tuple[Law, int, int]:
+    return _from_points(
+        [value for value, _ in weights.items()],
+        _from_array([weight for _, weight in weights.items()]).logs,
+    )
 
 
 def _from_points(values: ArrayLike, logs: Floats) -> tuple[Law, int, int]:
@@ -247,7 +252,12 @@ def _from_points(values: ArrayLike, logs: Floats) -> tuple[Law, int, int]:
 
 
 def _from_scipy(distribution: Any) -> tuple[Law, int, int]:
-    low, high = distribution.support()
+    try:
+        low, high = map(float, distribution.support())
+    except TypeError:
+        raise ModelError(
+            "A PMF needs one distribution with its parameters, such as stats.binom(10, 0.5)."
+        ) from None
     if not (hasattr(distribution, "logpmf") and np.isfinite([low, high]).all()):
         raise ModelError(
             f"A PMF needs a discrete distribution of bounded support; this one spans {low} to "

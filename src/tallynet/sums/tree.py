@@ -17,6 +17,7 @@ from tallynet.sums.answers import Answer, Solver
 from tallynet.sums.boxes import Patch, checked_vector, on_box
 from tallynet.sums.clamp import Clamp
 from tallynet.sums.lazy import LazyTree, lazy_tree
+from tallynet.sums.likelihood import in_words
 from tallynet.sums.norms import checked_norm, power
 from tallynet.sums.problem import AnyPMF, Priors, SumProblem, as_pmf, box_of, pmf_on
 from tallynet.sums.rooted import Rooted
@@ -51,7 +52,7 @@ class _Snapshot:
 
     def refuse(self) -> NoReturn:
         raise ImpossibleEvidence(
-            f"No combination of the terms gives the total {self.total!r:.80}. "
+            f"No combination of the terms gives the total {in_words(self.total)}. "
             f"Totals lie from {self.solver.box}."
         )
 

@@ -83,11 +83,14 @@ def _pass_down(
                 set_view(views[RIGHT], windows[other], spans[sibling])
                 mirror(views[RIGHT])
                 into, end = headers[own], headers[other].data + headers[other].size - 1
-                noise = multiply_add(
+                noise, lost = multiply_add(
                     gradient, into.data, header.data, rows.data, end, shift, mode, scratch
                 )
                 if noise > 0.0:
-                    error += noise * np.exp2(into.mass - into.exponent - PEAK)
+                    unit = into.exponent + PEAK
+                    error += min(
+                        noise * np.exp2(into.mass - unit), lost * np.exp2(into.peak - unit)
+                    )
     return error
 
 

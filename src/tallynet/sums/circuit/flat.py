@@ -22,6 +22,8 @@ NOT_DONE = -1.0
 
 # An entry's error after an FFT is below this times the product of the inputs' Euclidean norms.
 FFT_NOISE = 1e-15
+# The errors' own norm is below this times the sum of that product and the output's norm.
+FFT_NOISE_NORM = 5e-16
 
 # Nanoseconds. The FFT's figure is half as much again as it takes, since it also adds noise.
 _PAIR_IN_BLOCK, _PAIR_ALONE, _FFT_POINT = 0.04, 0.12, 8.0
@@ -150,7 +152,7 @@ def _norm(values: Floats, count: int) -> tuple[float, float]:
 @helper
 def _by_fft(
     flat: Floats, space: Space, left: int, right: int, size: int, low: int, high: int
-) -> float:
+) -> tuple[float, float]:
     x, y, out = flat[LEFT, PAD:], flat[RIGHT, PAD:], flat[TARGET]
     u, v = space.spectra[0, : size // 2 + 1], space.spectra[1, : size // 2 + 1]
     x_peak, x_norm = _norm(x, left)
@@ -163,18 +165,26 @@ def _by_fft(
         u[i] *= v[i]
     rocket_fft.c2r(u, x[:size], space.first_axis, False, 1.0 / size, 1)
     noise, scale, result = FFT_NOISE * x_norm * y_norm, x_peak * y_peak, x[low:]
+    squares = dropped = 0.0
+    for i in range(size):
+        squares += x[i] * x[i]
     for i in range(high - low):
         out[i] = result[i] * scale if result[i] > noise else 0.0
-    return 2.0 * noise * scale
+        dropped += 0.0 if result[i] > noise else max(result[i], 0.0)
+    total = dropped + FFT_NOISE_NORM * (x_norm * y_norm + math.sqrt(squares)) * math.sqrt(
+        high - low
+    )
+    return 2.0 * noise * scale, total * scale
 
 
 @helper
 def convolve(
     flat: Floats, space: Space, left: int, right: int, low: int, high: int, fft: bool, limit: float
-) -> float:
+) -> tuple[float, float]:
     """Write outputs `low` to `high` of arrays of lengths `left` and `right`.
 
-    Returns a bound on each output's noise, or `NOT_DONE` if it would take over `limit` nanoseconds.
+    Returns bounds on the largest error and on the total error. The first is `NOT_DONE` if the work
+    would take over `limit` nanoseconds.
     """
     taps, other = flat[LEFT], flat[RIGHT]
     left_cost, right_cost = _cost_as_taps(taps[PAD:], left), _cost_as_taps(other[PAD:], right)
@@ -183,7 +193,7 @@ def convolve(
     size = max(high, left + right - 1 - low, left, right)  # Outputs not asked for may wrap around.
     by_fft = _FFT_POINT * size + 1000.0 if fft else np.inf
     if limit < min(by_left, by_right, by_fft):
-        return NOT_DONE
+        return NOT_DONE, 0.0
     if by_fft < min(by_left, by_right):
         return _by_fft(flat, space, left, right, rocket_fft.good_size(size, True), low, high)
     if by_right < by_left:
@@ -193,7 +203,7 @@ def convolve(
         _sparse(taps[PAD:], left, other, right, low, high, flat[TARGET])
     else:
         _dense(taps[PAD:], left, other, right, low, high, flat[TARGET], space.blocks)
-    return 0.0
+    return 0.0, 0.0
 
 
 @helper

@@ -228,7 +228,7 @@ def _product_row(
     if header.data + size > len(rows.data):
         return
 
-    data, views, noise = rows.data, scratch.views, 0.0
+    data, views, noise, lost = rows.data, scratch.views, 0.0, 0.0
     fill(data[header.data :], size, -np.inf if mode >= LOGS else 0.0)
     for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
         a, b = children(layout, row, pair)
@@ -240,9 +240,10 @@ def _product_row(
             set_view(views[LEFT], windows[a], spans[node.left])
             set_view(views[RIGHT], windows[b], spans[node.right])
             shift = left.exponent + right.exponent - exponent
-            noise += multiply_add(
+            each, together = multiply_add(
                 data, header.data, left.data, data, right.data, shift, mode, scratch
             )
+            noise, lost = noise + each, lost + together
     header.noise = header.lost
     if mode == SUPPORT:
         for i in range(header.data, header.data + size):
@@ -250,7 +251,7 @@ def _product_row(
         header.exponent = -2 * PEAK
     elif noise > 0.0:
         header.noise = log_add(header.noise, exponent + math.log2(noise))
-        header.lost = log_add(header.lost, exponent + math.log2(noise * size))
+        header.lost = log_add(header.lost, exponent + math.log2(lost))
         scratch.noisy_rows[0] += 1
 
 

@@ -149,12 +149,12 @@ def multiply_add(
     exponent: int,
     mode: int,
     scratch: Scratch,
-) -> float:
+) -> tuple[float, float]:
     """Add 2**exponent times the convolution of the LEFT and RIGHT views to the TARGET view.
 
     The TARGET view starts at `target[at]`, LEFT at `target[left_at]`, RIGHT at `right[right_at]`.
-    Returns a bound on the noise added to each entry. If the scratch is too small, it does nothing
-    but note the length needed.
+    Returns bounds on the noise added to each entry and to all. If the scratch is too small, it does
+    nothing but note the length needed.
     """
     views, flat = scratch.views, scratch.flat
     t, x, y = views[TARGET], views[LEFT], views[RIGHT]
@@ -166,7 +166,7 @@ def multiply_add(
         first, last = x[slot].start + y[slot].start, _last(x, slot) + _last(y, slot)
         at += _narrow(t, slot, first, last)
         if min(t[slot].count, x[slot].count, y[slot].count) <= 0:
-            return 0.0
+            return 0.0, 0.0
         for operand in range(3):
             view = views[operand, slot]
             view.pitch = (
@@ -177,7 +177,7 @@ def multiply_add(
     needed = pitch + pitch // 4 + 4 * PAD  # with room for a fast FFT length
     if needed > flat.shape[1]:
         scratch.needed[0] = max(scratch.needed[0], needed)
-        return 0.0
+        return 0.0, 0.0
 
     in_logs = mode >= LOGS
     empty = -np.inf if in_logs else 0.0
@@ -190,11 +190,14 @@ def multiply_add(
     lines, outputs = _extent(t)
     high, count, gap = low + outputs, t[-1].count, t[-1].pitch
 
-    noise, done, limit = 0.0, False, lines * count * one_output_cost(x_length, y_length)
+    noise = lost = 0.0
+    done, limit = False, lines * count * one_output_cost(x_length, y_length)
     if mode == MAX:
         done = max_convolve(flat, scratch.space, x_length, y_length, low, high, limit)
     elif not in_logs:
-        noise = convolve(flat, scratch.space, x_length, y_length, low, high, mode != DIRECT, limit)
+        noise, lost = convolve(
+            flat, scratch.space, x_length, y_length, low, high, mode != DIRECT, limit
+        )
         noise, done = max(noise, 0.0) * scale, noise != NOT_DONE
 
     for line in range(lines):
@@ -213,4 +216,4 @@ def multiply_add(
                 into[i] = max(into[i], value + exponent)
             else:
                 into[i] = log_add(into[i], value + exponent) if in_logs else into[i] + value * scale
-    return noise
+    return noise, lost * scale

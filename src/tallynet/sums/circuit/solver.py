@@ -160,11 +160,8 @@ class _Search:
             # Under a tilt, plain floats cannot hold the gradients of the deepest windows.
             plain = min(self._depth, SHARP_DEPTH) if self._goal.tilted else self._depth
             for mode, depth in {DIRECT: plain, LOGS: self._depth}.items():
-                entries, pairs = tilter.forecast(point, depth)
-                cost = _nanoseconds(mode, entries, pairs)
-                if depth > piece.depth and cost <= _AFFORDABLE + 2 * _nanoseconds(
-                    FFT, entries, pairs
-                ):
+                affordable = _AFFORDABLE + 2 * tilter.cost(point, FFT, depth)
+                if depth > piece.depth and tilter.cost(point, mode, depth) <= affordable:
                     piece.mode, piece.depth = mode, depth
         self._made += 1
         self._open = piece, layout, tilter
@@ -181,7 +178,7 @@ class _Search:
         """Replace a piece by two with a tilt each, if that lowers its bound enough."""
         piece.try_cut = False
         tilter = self._reopen(piece)[1]
-        budget = _nanoseconds(LOGS, *tilter.forecast(piece.point, 4 * SHARP_DEPTH))
+        budget = tilter.cost(piece.point, LOGS, 4 * SHARP_DEPTH)
         found = tilter.dominant_variable(piece.point, piece.first, piece.count)
         if found is None:
             return False
@@ -208,8 +205,8 @@ class _Search:
                 return
             piece.possible = True
         layout, tilter = self._reopen(piece)
-        entries, pairs = tilter.forecast(piece.point, piece.depth)
-        self._budget -= _nanoseconds(piece.mode, entries, pairs)
+        entries, _ = tilter.forecast(piece.point, piece.depth)
+        self._budget -= tilter.cost(piece.point, piece.mode, piece.depth)
         _log.info("Convolving about %s partial sums", f"{entries:,.0f}")
         run = Run(
             self._circuit,
@@ -280,8 +277,3 @@ class _Search:
             limit=self._limit,
         )
         return run.weight != ZERO
-
-
-def _nanoseconds(mode: int, entries: float, pairs: float) -> float:
-    """Estimate the time of a run."""
-    return 1e5 + 30 * entries + {FFT: 0.0, DIRECT: 0.05, LOGS: 1.5, MAX: 0.05}[mode] * pairs

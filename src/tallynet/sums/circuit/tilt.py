@@ -18,11 +18,23 @@ from tallynet.sums.circuit.moments import (
     tilted_mass,
     total_moments,
 )
-from tallynet.sums.circuit.structure import PRODUCT, SHIFT, TERM, Circuit, Layout
+from tallynet.sums.circuit.structure import (
+    DIRECT,
+    FFT,
+    LOGS,
+    MAX,
+    PRODUCT,
+    SHIFT,
+    TERM,
+    Circuit,
+    Layout,
+)
+from tallynet.sums.precision import SHARP_DEPTH
 
 # Standard deviations. It must be well under 1, as an exponential tail has its mean at 1.
 _CLOSE_ENOUGH = 0.3
 _MOST_STEPS = 100
+_PAIR_COSTS = {FFT: 0.0, DIRECT: 0.05, LOGS: 1.5, MAX: 0.05}
 _LN2 = math.log(2)
 
 
@@ -42,7 +54,9 @@ class Tilter:
         self._circuit, self._layout = circuit, layout
         self._moments = new_moments(layout)
         self._last_tilt: Floats | None = None
-        self.nanoseconds = 0.0
+        self._forecasts: dict[tuple[bytes, float], tuple[float, float]] = {}
+        self.nanoseconds, self._budget = 0.0, math.inf
+        self._products = float(layout.frames["rows"] @ np.maximum(layout.frames["pairs"], 1))
         sums = circuit.axes.max(initial=-1) + 1
         self._closings = np.zeros((sums, 2), np.int64)
         self._reach = np.ones(sums)
@@ -55,7 +69,7 @@ class Tilter:
     def at(self, tilt: Floats, lowest: int | None = None) -> Point:
         """Run the scalar pass, with shares down to node `lowest` or as far as the sums need."""
         totals, self._last_tilt = np.zeros((2, len(tilt))), tilt
-        self.nanoseconds += 2e4 + 40 * len(self._layout.links)
+        self.nanoseconds += 2e4 + 30 * self._products
         bound = tilted_mass(self._circuit, self._layout, tilt, self._moments)
         if bound > -math.inf:
             share_out(
@@ -69,15 +83,27 @@ class Tilter:
 
     def search(self, start: Floats) -> Point:
         """Return a tilt whose bound is near the least."""
-        point = self._search_each(self.at(self._representable(start)))
-        return self._search_jointly(point) if len(start) > 1 else point
+        point = self.at(self._representable(start))
+        if len(start) <= 1 or point.bound == -math.inf:
+            return self._search_each(point)
+        # Many coupled sums converge slowly. It is not worth more than doing without a good tilt.
+        self._budget = 4 * self.cost(point, LOGS, 4 * SHARP_DEPTH)
+        return self._search_jointly(self._search_each(point))
+
+    def cost(self, point: Point, mode: int, depth: float) -> float:
+        """Estimate the nanoseconds of a run."""
+        entries, pairs = self.forecast(point, depth)
+        return 1e5 + 200 * self._products + 30 * entries + _PAIR_COSTS[mode] * pairs
 
     def forecast(self, point: Point, depth: float) -> tuple[float, float]:
         """Estimate the entries that a run would store, and the pairs that it would multiply."""
-        if point.tilt is not self._last_tilt:
-            self.at(point.tilt)
-        deviations = 2 * math.sqrt(2 * depth * _LN2)
-        return _forecast(self._circuit, self._layout, self._moments, deviations)
+        key = point.tilt.tobytes(), depth
+        if key not in self._forecasts:
+            if point.tilt is not self._last_tilt:
+                self.at(point.tilt)
+            deviations = 2 * math.sqrt(2 * depth * _LN2)
+            self._forecasts[key] = _forecast(self._circuit, self._layout, self._moments, deviations)
+        return self._forecasts[key]
 
     def dominant_variable(self, point: Point, first: Ints, count: Ints) -> tuple[int, int] | None:
         """Find a variable that decides the totals almost alone, and the state to cut it after."""
@@ -120,7 +146,7 @@ class Tilter:
             )
             tilt = self._representable(point.tilt + wanted)
             step = tilt - point.tilt
-            if not step.any():
+            if not step.any() or self.nanoseconds > self._budget:
                 break
             point = self.at(tilt)
             best = point if point.bound < best.bound else best
@@ -129,6 +155,8 @@ class Tilter:
     def _search_jointly(self, point: Point) -> Point:
         """Take damped Newton steps on all sums together, which nested and overlapping ones need."""
         for _ in range(_MOST_STEPS // 2):
+            if self.nanoseconds > self._budget:
+                break
             direction = self._newton_direction(point)
             if -direction @ point.mean < 0.2:
                 break
@@ -149,7 +177,7 @@ class Tilter:
         direction = residual / diagonal
         size = residual @ direction
         for _ in range(min(len(diagonal), 30)):
-            if size < 1e-12:
+            if size < 1e-12 or self.nanoseconds > self._budget:
                 break
             small = 1e-4 / np.abs(direction * np.sqrt(np.maximum(diagonal, 1))).max()
             change = (self.at(point.tilt + small * direction).mean - point.mean) / small
