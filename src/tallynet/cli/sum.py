@@ -1,14 +1,19 @@
 """`tallynet sum`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from tallynet.cli.options import Format, FormatName, Output, choose_format, deliver
+from tallynet.cli.options import Format, Output, choose_format, deliver
 from tallynet.cli.progress import with_progress
+from tallynet.cli.risk_options import RiskOptions
+
+if TYPE_CHECKING:
+    from tallynet.views.sum_report import SumReport
 
 _CONDITION = "such as `0`, `'>555'`, `400..750` or `0,400`"
+_NO_RISK = RiskOptions()
 
 
 def sum_terms(
@@ -44,44 +49,62 @@ def sum_terms(
     weight_column: Annotated[
         str | None, Parameter(help="The heading of the weights, or `none` to count each term once.")
     ] = None,
+    unit: Annotated[
+        float | None,
+        Parameter(help="Round real-valued weights to multiples of this, and report the error."),
+    ] = None,
+    risk: Annotated[RiskOptions, Parameter(name="*")] = _NO_RISK,
     format: Format = None,
     output: Output = None,
 ) -> None:
     """Analyse a total of independent yes-or-no terms, such as the capacity lost to outages."""
     style = choose_format(format, output, file)
-    deliver(
-        with_progress(lambda: _report(file, weight_column, ask, evidence, distribution, style)),
-        output,
-    )
+    risk.check()
+
+    def write() -> str:
+        report = _report(file, weight_column, unit, ask, evidence, distribution, risk)
+        return {"table": report.as_table, "json": report.as_json, "csv": report.as_csv}[style]()
+
+    deliver(with_progress(write), output)
 
 
 def _report(
     file: Path,
     weight_column: str | None,
+    unit: float | None,
     ask: tuple[str, ...],
     evidence: tuple[str, ...],
     distribution: bool,
-    style: FormatName,
-) -> str:
+    risk: RiskOptions,
+) -> "SumReport":
+    from tallynet.cli.amounts import in_units
     from tallynet.cli.findings import parse_condition
     from tallynet.formats.term_table import read_terms
     from tallynet.model.variables import Variable
-
-    terms = read_terms(file, weight_column)
-    low, high = int(terms.weights.clip(max=0).sum()), int(terms.weights.clip(min=0).sum())
-    total = Variable("total", range(low, high + 1), is_sum=True)
-    questions = {_event([text]): parse_condition(total, [text]) for text in ask or [str(low)]}
-    finding = parse_condition(total, evidence) if evidence else None
-
-    from tallynet.sums.tree import SumTree
+    from tallynet.risk import Portfolio
     from tallynet.views.sum_report import SumReport
 
-    tree = SumTree(terms.priors, finding, terms.weights)
-    report = SumReport(terms, tree, questions, _event(evidence) if evidence else None, distribution)
-    return {"table": report.as_table, "json": report.as_json, "csv": report.as_csv}[style]()
+    terms = read_terms(file, weight_column, real=unit is not None)
+
+    def portfolio_given(finding: Any) -> Portfolio:
+        return Portfolio(terms.priors, terms.weights, unit=unit, names=terms.names, total=finding)
+
+    portfolio = portfolio_given(None)
+    states, scale = portfolio.states, portfolio.scale
+    total = Variable("total", range(states[0], states[-1] + 1), is_sum=True)
+
+    def parse(texts: tuple[str, ...]) -> Any:
+        return parse_condition(total, [in_units(text, scale) if unit else text for text in texts])
+
+    questions = {_event((text,)): parse((text,)) for text in ask}
+    questions = questions or {f"total={scale.amount(states[0]):.16g}": states[0]}
+    if evidence:
+        portfolio = portfolio_given(parse(evidence))
+    given = _event(evidence) if evidence else None
+    return SumReport(terms, portfolio, questions, given, distribution, risk.answers(portfolio))
 
 
-def _event(conditions: tuple[str, ...] | list[str]) -> str:
+def _event(conditions: tuple[str, ...]) -> str:
     """Name an event, as in "total>555"."""
     texts = [text.replace(" ", "") for text in conditions]
     return " and ".join(

@@ -5,8 +5,9 @@ import io
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +26,9 @@ _HEADINGS = {
 _ROWS_ABOVE_HEADER = 50
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 _FOOTER = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([\s'.,])\d{3}(\1\d{3})*")
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?P<between>[\s'.,])\d{3}(?P<more>(?P=between)\d{3})*((?P<mark>[.,])\d+)?"
+)
 
 
 class TermTable(NamedTuple):
@@ -33,14 +36,17 @@ class TermTable(NamedTuple):
 
     names: list[str]
     priors: Floats  # [term]: the probabilities of no and of yes
-    weights: Ints
+    weights: Ints | Floats  # floats only if real weights were allowed
 
 
-def read_terms(path: Path, weight_column: str | None = None) -> TermTable:
-    """Read a table of terms. `weight_column` names the weights' column, or is "none"."""
+def read_terms(path: Path, weight_column: str | None = None, *, real: bool = False) -> TermTable:
+    """Read a table of terms. `weight_column` names the weights' column, or is "none".
+
+    The weights must be whole numbers, unless `real` is set.
+    """
     text = read_text(path)
     try:
-        return _parse(text, weight_column)
+        return _parse(text, weight_column, real)
     except (ModelError, csv.Error) as error:
         raise ModelError(f"{path}: {error}") from None
 
@@ -93,11 +99,16 @@ def _columns(headings: list[str], weight_column: str | None) -> dict[str, int]:
     return columns
 
 
-def _parse(text: str, weight_column: str | None) -> TermTable:
-    headings, rows = _find_header(text)
-    columns = _columns(headings, weight_column)
+def _parse(text: str, weight_column: str | None, real: bool) -> TermTable:
+    headings, below = _find_header(text)
+    columns, rows, mark = _columns(headings, weight_column), list(below), None
+    if real:  # 1.234 is a likely amount, so the other numbers may say how to read it.
+        places = [place for role, place in columns.items() if role != "name"]
+        mark = _decimal_mark([cells[i] for _, cells in rows for i in places if i < len(cells)])
+    weight_in = partial(_weight, real=real, mark=mark)
     lines: dict[str, int] = {}
-    priors, weights = [], []
+    priors: list[tuple[float, float]] = []
+    weights: list[Decimal] = []
     for line, cells in rows:
         if [cell.casefold() for cell in cells] == headings:  # Joined files repeat their header.
             continue
@@ -114,7 +125,7 @@ def _parse(text: str, weight_column: str | None) -> TermTable:
                 )
             name = cells[columns["name"]]
             if _FOOTER.fullmatch(name):
-                if priors and _adds_up(cells, columns, priors, weights):
+                if priors and _adds_up(cells, columns, priors, weights, weight_in):
                     continue
                 raise ModelError(
                     f"The row {name!r} looks like a total. Remove it, or rename it if it is a term."
@@ -126,20 +137,27 @@ def _parse(text: str, weight_column: str | None) -> TermTable:
                     else "The name is empty."
                 )
             priors.append(_prior(cells[columns["probability"]]))
-            weights.append(_weight(cells[columns["weight"]]) if "weight" in columns else 1)
+            weights.append(weight_in(cells[columns["weight"]] if "weight" in columns else "1"))
         except ModelError as error:
             raise ModelError(f"line {line}: {error}") from None
     if not lines:
         raise ModelError("There are no terms below the header.")
-    return TermTable(list(lines), np.array(priors), as_integers(weights, "The weights"))
+    amounts = np.array(weights, np.float64)
+    return TermTable(
+        list(lines), np.array(priors), amounts if real else as_integers(amounts, "The weights")
+    )
 
 
 def _adds_up(
-    cells: list[str], columns: dict[str, int], priors: list[tuple[float, float]], weights: list[int]
+    cells: list[str],
+    columns: dict[str, int],
+    priors: list[tuple[float, float]],
+    weights: list[Decimal],
+    weight_in: Callable[[str], Decimal],
 ) -> bool:
     """Tell whether a row holds the sum of the weights above it, or else of the probabilities."""
     if "weight" in columns:
-        return _weight(cells[columns["weight"]]) == sum(weights)
+        return math.isclose(weight_in(cells[columns["weight"]]), sum(weights), rel_tol=1e-14)
     total = _decimal(cells[columns["probability"]], "probability")
     return math.isclose(total, sum(yes for _, yes in priors))
 
@@ -165,16 +183,37 @@ def _prior(cell: str) -> tuple[float, float]:
     return float(1 - probability), float(probability)
 
 
-def _weight(cell: str) -> int:
-    if grouped := _GROUPED.fullmatch(cell):
-        plain = cell.replace(grouped[1], "")
-        if grouped[1] in ".," and not grouped[2]:
+def _weight(cell: str, real: bool, mark: str | None) -> Decimal:
+    """Read a weight. `mark` is the file's decimal mark, where that may settle an ambiguity."""
+    digits = cell.replace("\N{MINUS SIGN}", "-")
+    grouped = _GROUPED.fullmatch(digits)
+    if grouped and grouped["between"] != grouped["mark"]:
+        between = grouped["between"]
+        plain = digits.replace(between, "")
+        ambiguous = between in ".," and not (grouped["more"] or grouped["mark"])
+        if ambiguous and mark is None:
             raise ModelError(
                 f"The weight {cell} could have a decimal mark or a thousands mark. "
-                f"Write it with neither, as in {plain}."
+                f"Write it as {plain}, or with one more decimal place, as {cell}0."
             )
-        cell = plain
-    weight = _decimal(cell, "weight")
-    if weight != weight.to_integral_value():
-        raise ModelError(f"The weight must be a whole number, not {cell}. Use a finer unit.")
-    return int(weight)
+        if not (ambiguous and between == mark):
+            digits = plain
+    weight = _decimal(digits, "weight")
+    if not real and weight != weight.to_integral_value():
+        raise ModelError(
+            f"The weight must be a whole number, not {cell}. "
+            "To round the weights to a step such as 0.01, give it with --unit."
+        )
+    return weight
+
+
+def _decimal_mark(cells: list[str]) -> str | None:
+    """Return the one decimal mark that these numbers show beyond doubt, if there is one."""
+    marks = set()
+    for cell in cells:
+        if grouped := _GROUPED.fullmatch(cell.replace("\N{MINUS SIGN}", "-")):
+            marks.add(grouped["mark"])
+        else:
+            marks.update(cell)
+    marks &= {".", ","}
+    return marks.pop() if len(marks) == 1 else None

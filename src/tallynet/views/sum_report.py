@@ -1,15 +1,17 @@
 """What `tallynet sum` prints."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from tallynet.formats.term_table import TermTable
+from tallynet.risk import Portfolio
 from tallynet.sums.likelihood import Finding
 from tallynet.sums.pmf import PMF
-from tallynet.sums.tree import SumTree
 from tallynet.views.posteriors import summary
+from tallynet.views.risk_report import RiskReport, figure, finite
 from tallynet.views.text import as_csv, as_json, bar, probability, table
 
 
@@ -18,67 +20,65 @@ class SumReport:
     """A total's summary and the events asked about; given evidence, the terms' posteriors too."""
 
     terms: TermTable
-    tree: SumTree
+    portfolio: Portfolio
     questions: dict[str, Finding]
     evidence: str | None
     distribution: bool
+    risk: RiskReport
 
     def as_table(self) -> str:
         """Write the report for people."""
-        rows = [("terms", f"{len(self.tree):,}"), *summary(self._prior)]
+        rows = [("terms", f"{len(self.terms.names):,}"), *self.risk.rounding_rows()]
+        rows += self._summary()
         rows += [(f"P({event})", probability(log)) for event, log in self._answers().items()]
         parts = [table(rows)]
-        if self.evidence:
-            heading = ("name", "weight", "prior", f"given {self.evidence}", "")
-            terms = zip(*self._posteriors().values(), strict=True)
-            parts.append(
-                table(
-                    [
-                        heading,
-                        *(
-                            (name, weight, f"{prior:.10g}", f"{p:.10g}", bar(p))
-                            for name, weight, prior, p in terms
-                        ),
-                    ]
-                )
-            )
+        if rows := self.risk.rows():
+            parts.append(table([("given", self.evidence), *rows] if self.evidence else rows))
+        if terms := self._term_cells():
+            parts.append(_with_headings(terms))
         if self.distribution:
-            heading_ = (
-                "total",
-                *(f"P({event}{' | evidence' if self.evidence else ''})" for event in ("=", ">")),
-            )
-            totals = zip(*self._totals().values(), strict=True)
-            parts.append(
-                table(
-                    [heading_, *((total, f"{p:.10g}", f"{tail:.10g}") for total, p, tail in totals)]
-                )
-            )
+            given = " | evidence" if self.evidence else ""
+            totals, probs, tails = self._totals().values()
+            columns = {
+                "total": map(figure, totals),
+                f"P(={given})": map(figure, probs),
+                f"P(>{given})": map(figure, tails),
+            }
+            parts.append(_with_headings(columns))
+        if samples := self.risk.sample_lists():
+            lines = ((figure(each["total"]), ", ".join(each["terms"])) for each in samples)
+            parts.append(table([("total", "terms in the sample"), *lines]))
         return "\n".join(parts)
 
     def as_json(self) -> str:
         """Write the report as JSON. The log of an impossible event is null."""
-        answers = self._answers()
+        answers, amount = self._answers(), self.portfolio.scale.amount
         document: dict[str, Any] = {
-            "terms": len(self.tree),
-            "mean": self._prior.mean(),
-            "std": self._prior.std(),
+            "terms": len(self.terms.names),
+            "mean": amount(self._prior.mean()),
+            "std": amount(self._prior.std()),
             "probabilities": {event: math.exp(log) for event, log in answers.items()},
-            "log_probabilities": {
-                event: log if log > -math.inf else None for event, log in answers.items()
-            },
+            "log_probabilities": {event: finite(log) for event, log in answers.items()},
         }
         if self.evidence:
-            document["posteriors"] = dict(
-                zip(self.terms.names, self._posteriors()["posterior"], strict=True)
-            )
+            document["posteriors"] = dict(zip(self.terms.names, self._posteriors(), strict=True))
         if self.distribution:
             document["distribution"] = self._totals()
-        return as_json(document | {"log_evidence": self.tree.log_evidence, "exact": True})
+        document |= self.risk.document()
+        return as_json(document | {"log_evidence": self.portfolio.tree.log_evidence, "exact": True})
 
     def as_csv(self) -> str:
-        """Write one table: the distribution if asked for, or the posteriors, or else the events."""
-        if self.distribution or self.evidence:
-            return as_csv(self._totals() if self.distribution else self._posteriors())
+        """Write one table: the most detailed of those that were asked for."""
+        if samples := self.risk.sample_columns():
+            return as_csv(samples)
+        if self.distribution:
+            return as_csv(self._totals())
+        by_term, measures = self.risk.term_columns(), self.risk.measure_columns()
+        if by_term or (self.evidence and not measures):
+            posteriors = {"posterior": self._posteriors()} if self.evidence else {}
+            return as_csv(self._inputs() | posteriors | by_term)
+        if measures:
+            return as_csv(measures)
         answers = self._answers()
         logs = list(answers.values())
         return as_csv(
@@ -91,29 +91,58 @@ class SumReport:
 
     @cached_property
     def _prior(self) -> PMF:
-        return self.tree.total_prior()
+        return self.portfolio.tree.total_prior()
+
+    def _summary(self) -> list[tuple[str, str]]:
+        amount = self.portfolio.scale.amount
+        moments = {"mean": self._prior.mean(), "std": self._prior.std()}
+        return [
+            (label, figure(amount(moments[label] if label in moments else int(text))))
+            for label, text in summary(self._prior)
+        ]
 
     def _answers(self) -> dict[str, float]:
         answers = {
             event: self._prior.log_probability(finding) for event, finding in self.questions.items()
         }
-        return answers | {self.evidence: self.tree.log_evidence} if self.evidence else answers
+        if self.evidence:
+            answers[self.evidence] = self.portfolio.tree.log_evidence
+        return answers
 
-    def _posteriors(self) -> dict[str, list[Any]]:
+    def _inputs(self) -> dict[str, list[Any]]:
         names, priors, weights = self.terms
-        posteriors = self.tree.probabilities_of(1).tolist()
+        rounding = self.portfolio.rounding
         return {
             "name": names,
             "weight": weights.tolist(),
+            **({} if rounding is None else {"rounded": rounding.rounded.tolist()}),
             "prior": priors[:, 1].tolist(),
-            "posterior": posteriors,
         }
 
+    def _posteriors(self) -> list[float]:
+        return list(self.portfolio.tree.probabilities_of(1).tolist())
+
+    def _term_cells(self) -> dict[str, Iterable[str]]:
+        """Return the table of terms for people, if it would show more than the file does."""
+        cells: dict[str, Iterable[str]] = {**self.risk.term_columns(text=True)}
+        if self.evidence:
+            posteriors = self._posteriors()
+            cells |= {f"given {self.evidence}": map(figure, posteriors), "": map(bar, posteriors)}
+        inputs = {
+            heading: column if heading == "name" else map(figure, column)
+            for heading, column in self._inputs().items()
+        }
+        return cells and inputs | cells
+
     def _totals(self) -> dict[str, list[Any]]:
-        total = self.tree.total_posterior()
+        total = self.portfolio.distribution
         values, probs = total.columns().values()
         return {
-            "total": values.tolist(),
+            "total": self.portfolio.scale.amount(values).tolist(),
             "probability": probs.tolist(),
             "exceedance": total.sf(values).tolist(),
         }
+
+
+def _with_headings(columns: dict[str, Any]) -> str:
+    return table([list(columns), *zip(*columns.values(), strict=True)])

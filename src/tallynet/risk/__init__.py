@@ -1,0 +1,28 @@
+"""What reliability and risk analysts ask of a total: systems, tails, and each term's part in them.
+
+Every function takes the total first: a `SumTree`, a `Portfolio`, a `SumNode` of a network, or the
+priors of independent terms of weight 1.
+"""
+
+from tallynet.risk.contributions import Contributions, contributions
+from tallynet.risk.importance import Importance, importance
+from tallynet.risk.node import SumNode
+from tallynet.risk.portfolio import Portfolio
+from tallynet.risk.systems import System, k_out_of_n
+from tallynet.risk.tails import expected_shortfall, tail_mean, value_at_risk
+from tallynet.risk.units import Rounding
+
+__all__ = [
+    "Contributions",
+    "Importance",
+    "Portfolio",
+    "Rounding",
+    "SumNode",
+    "System",
+    "contributions",
+    "expected_shortfall",
+    "importance",
+    "k_out_of_n",
+    "tail_mean",
+    "value_at_risk",
+]

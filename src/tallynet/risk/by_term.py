@@ -1,0 +1,51 @@
+"""A result with one number for each term."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tallynet.base.arrays import Floats, frozen
+from tallynet.base.errors import ModelError, listing, suggestion
+from tallynet.base.tabular import Tabular
+
+
+class ByTerm(Tabular):
+    """Numbers that can be read as an array, `values`, or by a term's name."""
+
+    def __init__(self, names: Sequence[Any], values: Floats) -> None:
+        self.names = names
+        self.values: Floats = frozen(values + 0.0)  # No -0.0 is shown.
+
+    def __getitem__(self, name: Any) -> float:
+        if name not in self._places:
+            hint = suggestion(name, self.names) if isinstance(name, str) else ""
+            raise ModelError(f"There is no term {name!r}.{hint} They are {listing(self.names)}.")
+        return float(self.values[self._places[name]])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(self.values.tolist())
+
+    def to_dict(self) -> dict[Any, float]:
+        """Return a dict from each term's name to its number."""
+        return dict(zip(self.names, self, strict=True))
+
+    def ranked(self) -> list[tuple[Any, float]]:
+        """Return each name with its number, the largest in size first."""
+        order = np.argsort(-self._sizes(), kind="stable").tolist()
+        return [(self.names[term], self.values.item(term)) for term in order]
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value:.6g}" for name, value in self.ranked()[:6])
+        return f"<{type(self).__name__} of {len(self):,} terms: {shown}{', …' * (len(self) > 6)}>"
+
+    def _sizes(self) -> Floats:
+        return np.abs(self.values)
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {name: place for place, name in enumerate(self.names)}
