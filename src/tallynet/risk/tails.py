@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tallynet.base.arrays import LARGEST_INTEGER, log2
+from tallynet.base.arrays import log2
 from tallynet.base.errors import ImpossibleEvidence, ModelError
 from tallynet.queries.marginal import Marginal
 from tallynet.risk.portfolio import as_total
+from tallynet.risk.quantile import lattice_top, quantile
 from tallynet.risk.units import Unit, as_written
 from tallynet.sums.likelihood import Window, on_lattice
 from tallynet.sums.pmf import PMF
@@ -30,7 +31,7 @@ class Tail(NamedTuple):
     @classmethod
     def of_size(cls, loss: PMF, size: Fraction) -> "Tail":
         """Return the worst outcomes that together have this probability."""
-        edge = _quantile(loss, size)
+        edge = quantile(loss, size)
         log_atom = float(loss.logpmf(edge))
         if not size:  # The limit of ever smaller tails.
             return cls(edge, 0.0, log_atom)
@@ -48,7 +49,7 @@ class Tail(NamedTuple):
     def beyond(cls, loss: PMF, threshold: Any, scale: Unit) -> "Tail":
         """Return the outcomes above an amount."""
         edge = math.floor(scale.count(threshold, "The threshold"))
-        edge = min(max(edge, loss.start - 1), LARGEST_INTEGER)
+        edge = min(max(edge, loss.start - 1), lattice_top(loss))
         log_probability = float(loss.logsf(edge))
         if log_probability == -math.inf:
             raise ImpossibleEvidence(
@@ -60,8 +61,7 @@ class Tail(NamedTuple):
     def mean(self, loss: PMF) -> float:
         """Return the mean over the tail: its edge, plus the mean excess over the edge."""
         law, origin, step = loss.lattice
-        top = max(origin, origin + step * (law.count - 1))
-        window = on_lattice(range(self.edge + 1, top + 1), origin, step, law.count)
+        window = on_lattice(range(self.edge + 1, lattice_top(loss) + 1), origin, step, law.count)
         excess = origin - self.edge + step * np.arange(window.first, window.stop)
         log_excess = law.log_weight(Window(window.first, log2(excess.astype(np.float64))))
         return self.edge + math.exp(log_excess * math.log(2) - self.log_probability)
@@ -82,7 +82,7 @@ def value_at_risk(
         2
     """
     loss, scale = _loss_of(total)
-    return _for_sizes(lambda size: scale.amount(_quantile(loss, size)), level, tail)
+    return _for_sizes(lambda size: scale.amount(quantile(loss, size)), level, tail)
 
 
 def expected_shortfall(
@@ -127,10 +127,6 @@ def _for_sizes(measure: Callable[[Fraction], Any], level: Any, tail: Any) -> Any
     levels, tails = np.broadcast_arrays(np.array(level, object), np.array(tail, object))
     results = [measure(tail_size(*pair)) for pair in zip(levels.flat, tails.flat, strict=True)]
     return np.reshape(results, levels.shape) if levels.ndim else results[0]
-
-
-def _quantile(loss: PMF, size: Fraction) -> int:
-    return int(loss.isf(float(size)) if size <= 0.5 else loss.ppf(float(1 - size)))
 
 
 def _loss_of(total: Any) -> tuple[PMF, Unit]:
