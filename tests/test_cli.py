@@ -148,6 +148,88 @@ def test_faults_in_a_table_of_terms_are_named(run, write, old, new, message):
         run("sum", write(UNITS.replace(old, new)))
 
 
+LOANS = "name,probability,weight\nMill,0.1,1200.26\nFarm,0.25,0.504\nPort,0.05,75.125\n"
+
+
+def test_sum_reports_tails_and_contributions(run, write):
+    options = ["sum", write(UNITS), "--level", 0.9, "--tail", 1e-30, "--above", 1500]
+    level, tail, above = json.loads(run(*options, "--contributions", "--format", "json"))["tails"]
+    # Of the worst tenth, 0.05 has Coal, 0.02375 both gas units, and the rest one of them.
+    assert level == {
+        "level": 0.9,
+        "value_at_risk": 200,
+        "expected_shortfall": pytest.approx(932.5),
+        "contributions": pytest.approx({"Gas 1": 70.625, "Gas 2": 111.875, "Coal": 750}),
+    }
+    assert (tail["value_at_risk"], tail["expected_shortfall"]) == (1900, 1900)
+    assert above["mean"] == pytest.approx(1500 + 70 / 0.325)
+    measures = dict(csv.reader(run(*options, "--format", "csv").splitlines()))
+    assert float(measures["expected shortfall at 0.9"]) == pytest.approx(932.5)
+    rows = csv.DictReader(run(*options, "--contributions", "--format", "csv").splitlines())
+    assert sum(float(row["contribution at 0.9"]) for row in rows) == pytest.approx(932.5)
+
+
+def test_sum_reports_a_system(run, write):
+    terms = write("name,probability\na,2e-200\nb,2e-200\nc,2e-200\n")
+    options = ["sum", terms, "--counts", "failed", "--importance", "--working"]
+    system = json.loads(run(*options, 2, "--format", "json"))["system"]
+    assert (system["reliability"], system["unreliability"]) == (1, 0)
+    assert system["log_unreliability"] == pytest.approx(math.log(12) - 400 * math.log(10))
+    assert system["importance"]["a"] == pytest.approx(4e-200, rel=1e-9, abs=0)
+    assert "a     1       2e-200  4e-400" in run(*options, 1)
+    assert "a     1       2e-200  -1\n" in run(*options, "1..2")
+
+
+def test_sum_draws_seeded_samples_given_the_total(run, write):
+    options = ["sum", write(UNITS), "-e", 200, "--samples", 2000, "--format"]
+    samples = json.loads(run(*options, "json", "--seed", 5))["samples"]
+    assert {sample["total"] for sample in samples} == {200}
+    first = [sample["terms"] == ["Gas 1"] for sample in samples]
+    assert sum(first) == pytest.approx(500, abs=80)
+    rows = csv.DictReader(run(*options, "csv", "--seed", 5).splitlines())
+    assert [row["Gas 1"] == "1" for row in rows] == first
+    assert json.loads(run(*options, "json", "--seed", 6))["samples"] != samples
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LOANS,
+        LOANS + "Total,0.4,1275.889\n",
+        LOANS.replace("1200.26", '"1,200.26"'),
+        LOANS.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+    ],
+)
+def test_sum_rounds_real_weights_to_a_unit(run, write, text):
+    options = ["--unit", 0.1, "-a", ">75.1", "-a", "0.45..75.15", "-e", "0.5,75.1", "--level", 0.9]
+    document = json.loads(run("sum", write(text), *options, "--distribution", "--format", "json"))
+    assert document["rounding"] == {"unit": 0.1, "bounds": pytest.approx([-0.029, 0.04])}
+    assert document["mean"] == pytest.approx(120.03 + 0.125 + 3.755)
+    assert list(document["probabilities"].values()) == pytest.approx([0.11125, 0.2475, 0.2475])
+    assert document["tails"][0]["value_at_risk"] == 75.1
+    assert document["distribution"]["total"][:4] == [0, 0.1, 0.2, 0.3]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (LOANS, [], "line 2: .*--unit"),
+        ("name,p,weight\na,5%,1.250\n", ["--unit", 0.1], "line 2: .*thousands"),
+        (LOANS, ["--unit", 0], "above 0"),
+        (LOANS, ["--unit", 0.1, "-e", 0.504], "nearest are 0.5 and 0.6"),
+        (UNITS, ["--level", 99], "0.99"),
+        (UNITS, ["--contributions"], "needs a tail"),
+        (UNITS, ["--importance"], "needs a system"),
+        (UNITS, ["--working", 1, "--failed", 1], "not both"),
+        (UNITS, ["--failed", "two"], "number, not 'two'"),
+        (UNITS, ["--samples", 0], "at least 1"),
+    ],
+)
+def test_faults_in_risk_options_are_named(run, write, text, options, message):
+    with pytest.raises(SystemExit, match=message):
+        run("sum", write(text), *options)
+
+
 def test_names_stay_text(run, write):
     terms = write(UNITS.replace("Coal", "=1+1").replace("Gas 1", "\x1b[2J[bold]"))
     assert "\n'=1+1," in run("sum", terms, "-e", 200, "--format", "csv")
@@ -180,7 +262,8 @@ def test_an_error_is_one_line_and_a_failing_status():
 def test_help_and_building_a_model_do_not_load_numba():
     script = (
         "import sys, tallynet as tn; from tallynet.cli import main; main(['--help']); "
-        "main(['infer', '--help']); tn.example('rts79'); tn.PMF([1]); sys.exit('numba' in "
+        "main(['infer', '--help']); main(['sum', '--help']); "
+        "tn.example('rts79'); tn.PMF([1]); sys.exit('numba' in "
         "sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

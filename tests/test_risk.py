@@ -280,6 +280,64 @@ def test_contributions_of_sums_to_a_sum():
     assert parts.to_pandas()["share"].sum() == close(1)
 
 
+@pytest.mark.parametrize("stepwise", [False, True])
+def test_a_clamped_total_has_tails_but_no_parts(stepwise):
+    priors, weights, net = [[0.5, 0.5], [0.75, 0.25], [0.875, 0.125]], [2, 3, 4], tn.Network()
+    for name, prior in zip("abc", priors):
+        net.add(name, 2, prior)
+    net.add_sum("Paid", list("abc"), weights, clamp=(None, 6), stepwise=stepwise)
+    plain = Outcomes.independent(priors, [(0, weight) for weight in weights])
+    capped = Outcomes(([min(sum(amounts), 6)], p) for amounts, p in plain.rows)
+    tree = tn.SumTree(priors, None, weights, clamp=(None, 6), stepwise=stepwise)
+    for total in (tree, risk.SumNode(net, "Paid")):
+        assert risk.expected_shortfall(total, 0.8) == close(capped.worst(Fraction(1, 5))[1][0])
+        system = risk.k_out_of_n(total, failed=5)
+        assert system.unreliability == close(capped.probability(5, 6))
+        with pytest.raises(tn.ModelError, match="clamped"):
+            system.importance()
+        with pytest.raises(tn.ModelError, match="clamped"):
+            risk.contributions(total, 0.8)
+
+
+def test_a_later_update_leaves_a_system_as_it_was():
+    tree = tn.SumTree([[0.5, 0.5], [0.1, 0.9], [1, 0]])
+    system = risk.k_out_of_n(tree, working=2)
+    tree.update(1, [0.9, 0.1])
+    assert system.importance().values == close([0.9, 0.5, 0.5])
+    assert risk.importance(tree, 2).values == close([0.1, 0.5, 0.5])
+
+
+def test_a_sum_wide_enough_for_the_fft(monkeypatch):
+    monkeypatch.setattr("tallynet.sums.circuit.solver._AFFORDABLE", 0)
+    rng = np.random.default_rng(4)
+    yes, weights = rng.uniform(1e-4, 0.1, 10_000), rng.integers(1, 200, 10_000)
+    yes[:5], weights[3] = (1e-40, 0, 1, 0.05, 1e-7), 1
+    book = risk.Portfolio(yes, weights)
+    assert book.distribution.law.bulk.error > 1e-16
+
+    def added(masses, terms):
+        masses = masses.copy()
+        for p, weight in zip(yes[terms], weights[terms]):
+            moved = p * masses[:-weight]
+            masses *= 1 - p
+            masses[weight:] += moved
+        return masses
+
+    rest = added(np.eye(1, 100_000)[0], slice(5, None))
+
+    def masses_without(term):
+        return added(rest, np.delete(np.arange(5), term))
+
+    edge, whole = risk.value_at_risk(book, tail=1e-30), masses_without(1)
+    assert whole[edge + 1 :].sum() <= 1e-30 < whole[edge:].sum()
+    parts, pivotal = risk.contributions(book, above=edge), risk.importance(book, 50_000)
+    for term in range(5):
+        others, weight = masses_without(term), weights[term]
+        tail = others[edge + 1 - weight :].sum() / whole[edge + 1 :].sum()
+        assert parts[term] == close(weight * yes[term] * tail)
+        assert pivotal[term] == close(others[50_000 - weight : 50_000].sum())
+
+
 def test_rounding_bounds_hold_and_are_reached():
     rng = np.random.default_rng(3)
     priors, amounts = rng.random((5, 3)), rng.uniform(-3, 9, 5)
@@ -319,6 +377,9 @@ def test_thresholds_and_results_are_amounts():
         (lambda: risk.k_out_of_n(risk.Portfolio([0.5], [-1]), failed=0), "negative"),
         (lambda: risk.importance([[1, 1, 1]], 1), "two values"),
         (lambda: risk.importance([0.5]), "at_least"),
+        (lambda: risk.value_at_risk(tn.SumTree([[1, 1]], p=math.inf), 0.9), "p must be 1"),
+        (lambda: risk.importance(tn.SumTree(np.ones((3, 2, 2))), 1), "not a vector"),
+        (lambda: risk.Portfolio(np.ones((3, 2, 2))), "not a vector"),
         (lambda: risk.Portfolio([0.5, 5]), "term 1 is 5"),
         (lambda: risk.Portfolio([0.5], [1.5]), "no unit"),
         (lambda: risk.Portfolio([0.5], [1, 2]), "1 amounts"),

@@ -29,4 +29,4 @@ def in_units(condition: str, scale: Unit) -> str:
         )
 
     separator = ".." if compares else ","
-    return relation + separator.join(map(convert, operand.split(separator)))
+    return f"{relation}{separator.join(map(convert, operand.split(separator)))}"

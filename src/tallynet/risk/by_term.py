@@ -28,7 +28,7 @@ class ByTerm(Tabular):
         return len(self.values)
 
     def __iter__(self) -> Iterator[float]:
-        return iter(self.values.tolist())
+        return map(float, self.values)
 
     def to_dict(self) -> dict[Any, float]:
         """Return a dict from each term's name to its number."""

@@ -16,6 +16,7 @@ from tallynet.model.evidence import resolve
 from tallynet.model.variables import Name
 from tallynet.queries.infer import infer
 from tallynet.queries.query import Query
+from tallynet.risk.noise import NOISY, mend
 from tallynet.risk.total import Layout, Total, Weighed
 from tallynet.risk.units import Unit
 from tallynet.sums.likelihood import Window
@@ -53,7 +54,10 @@ class SumNode(Total):
             raise ModelError(f"Variable {name!r} is not a sum. The model's sums are {sums}.")
         self._sum = flat.sums[self._index]
         self.clamped = self._sum.clamp is not None
-        self.names = [variables.all[term].name for term in self._sum.terms]
+        terms = self._sum.terms
+        while terms and terms[0] >= flat.named:  # A clamp hides the terms behind plain sums.
+            terms = flat.sums[terms[0]].terms + terms[1:]
+        self.names = [variables.all[term].name for term in terms]
         self._query = Query(flat, resolve(variables, evidence), None, memory_limit)
 
     @cached_property
@@ -83,10 +87,17 @@ class SumNode(Total):
             answer = self._query.answer(answer.prepared, FULL_DEPTH)
             probs = np.concatenate([answer.marginal(term) for term in terms])
         log_weight = self._log_weight(answer)
-        for cell in np.flatnonzero(cells & unproved(probs, answer.error, FLOAT_FLOOR)).tolist():
-            term = int(np.searchsorted(layout.starts, cell, side="right")) - 1
-            state = np.arange(*layout.starts[term : term + 2]) == cell
-            probs[cell] = math.exp(self.log_joint(window, term, state) - log_weight)
+
+        def solve(cell: int) -> float:
+            term, state = layout.locate(cell)
+            only = np.arange(len(self._sum.values[term])) == state
+            return math.exp(self.log_joint(window, term, only) - log_weight)
+
+        doubtful = cells & unproved(probs, answer.error, FLOAT_FLOOR)
+        if answer.error > NOISY:
+            mend(probs, doubtful, layout.by_cell(layout.swings()), solve)
+        else:
+            probs[doubtful] = list(map(solve, np.flatnonzero(doubtful).tolist()))
         return Weighed(log_weight, probs)
 
     def log_joint(self, window: Window, term: int, states: Flags) -> float:

@@ -16,8 +16,9 @@ import numpy as np
 from tallynet.base.arrays import Flags, Floats, Ints
 from tallynet.base.errors import ModelError
 from tallynet.risk.total import Total
-from tallynet.sums.likelihood import Window
-from tallynet.sums.precision import SMALLEST_PLAIN
+from tallynet.sums.likelihood import Window, on_lattice
+from tallynet.sums.pmf import PMF
+from tallynet.sums.precision import PROOF, SMALLEST_PLAIN
 
 _FEW_SWINGS = 2
 # The least share of its operands that a difference must keep. Their rounding is near 1e-14.
@@ -49,7 +50,7 @@ class Pivots:
                 f"Birnbaum importance needs terms of two values, but term {name!r} has more. "
                 "Use contributions() for such terms."
             )
-        self._total, self._swings = total, highs - lows
+        self._total, self._swings = total, layout.swings()
         self._low, self._high = max(low, states[0]), min(high, states[-1])
         # [leaves, term]: the logs of the two probabilities whose difference is the answer.
         self._logs = np.full((2, len(lows)), -np.inf)
@@ -130,21 +131,18 @@ class Pivots:
 
     def _from_the_total(self, terms: Flags, up: Flags) -> None:
         """Answer for terms of prior 0 or 1, which leave the others' sum as the total has it."""
-        states, swings = self._total.states, self._swings
-        asked: list[tuple[Ints, Zone, Window]] = []
-        near = np.zeros(len(states), np.bool_)
-        for swing in np.unique(swings[terms]).tolist():
-            alike = np.flatnonzero(terms & (swings == swing))
+        nested: dict[tuple[bool, bool], list[tuple[Zone, Ints]]] = {}
+        sure = np.flatnonzero(terms)
+        for swing in np.unique(self._swings[sure]).tolist():
+            alike = sure[self._swings[sure] == swing]
             for zone in self._zones(swing):
                 if len(chosen := alike[up[alike] == zone.up]):
-                    window = self._total.window(zone.low, zone.high)
-                    near[window.first : window.stop] = True
-                    asked.append((chosen, zone, window))
-        indices = np.flatnonzero(near)
-        masses = self._total.distribution.logpmf(states.start + states.step * indices)
-        for chosen, zone, window in asked:
-            first, stop = np.searchsorted(indices, [window.first, window.stop])
-            self._logs[int(zone.leaves), chosen] = np.logaddexp.reduce(masses[first:stop])
+                    nested.setdefault((zone.leaves, zone.up), []).append((zone, chosen))
+        for (leaves, _), asked in nested.items():
+            events = [range(zone.low, zone.high + 1) for zone, _ in asked]
+            logs = _log_probabilities(self._total.distribution, events)
+            for (_, chosen), log in zip(asked, logs, strict=True):
+                self._logs[int(leaves), chosen] = log
 
     def _from_one_tail(self, terms: Flags, down: Floats, up: Floats) -> Flags:
         """Answer for independent terms of every swing in one solve, and tell for which that held.
@@ -162,7 +160,7 @@ class Pivots:
         if weighed is None:
             return np.zeros_like(terms)
         posteriors = np.array(self._by_state(weighed.probs))
-        usable = terms & (posteriors.min(axis=0) >= SMALLEST_PLAIN)
+        usable: Flags = terms & (posteriors.min(axis=0) >= SMALLEST_PLAIN)
         usable &= np.minimum(down, up) >= SMALLEST_PLAIN
         with_down, with_up = posteriors[:, usable] / [down[usable], up[usable]]
         change = with_down - with_up if outside else with_up - with_down
@@ -171,3 +169,18 @@ class Pivots:
         logs = np.log(np.abs(change)) + weighed.log_weight
         self._logs[(change < 0).astype(np.int64), usable] = logs
         return usable
+
+
+def _log_probabilities(loss: PMF, events: list[range]) -> Iterator[float]:
+    """Yield the log of each range's probability. Ranges that lie close together share a solve."""
+    hull = range(min(event.start for event in events), max(event.stop for event in events))
+    log_hull = loss.log_probability(hull)
+    if log_hull == -math.inf:
+        yield from [log_hull] * len(events)
+        return
+    law, origin, step = loss.given(hull).lattice
+    for event in events:
+        window = on_lattice(event, origin, step, law.count)
+        share = law.bulk.between(window.first, window.stop).sum()
+        proved = share >= max(PROOF * law.bulk.error, SMALLEST_PLAIN)
+        yield math.log(share) + log_hull if proved else loss.log_probability(event)

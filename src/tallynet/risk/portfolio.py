@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 
 from tallynet.base.arrays import Flags, Floats, Ints, as_integers, as_weights, blocks, offsets
 from tallynet.base.errors import ImpossibleEvidence, ModelError
+from tallynet.risk.noise import NOISY, mend
 from tallynet.risk.total import Layout, Total, Weighed
 from tallynet.risk.units import Rounding, Unit
 from tallynet.sums.distribution import Distribution
 from tallynet.sums.likelihood import Finding, Likelihood, Window, checked, on_lattice
 from tallynet.sums.pmf import PMF
+from tallynet.sums.precision import FLOAT_FLOOR, unproved
 from tallynet.sums.tree import SumTree
 
 
@@ -44,7 +46,7 @@ class Portfolio(Total):
         names: Sequence[Any] | None = None,
         total: Finding | None = None,
     ) -> None:
-        self._priors = SumTree(_as_rows(priors)).posteriors()
+        self._priors = _checked_priors(SumTree(_as_rows(priors)))
         count = len(self._priors)
         self.scale, self.names = Unit(unit), range(count) if names is None else list(names)
         given: Any = np.ones(count) if amounts is None else amounts
@@ -63,22 +65,10 @@ class Portfolio(Total):
         self.independent = total is None
         self.tree = SumTree(self._priors, self._finding, self.weights)
 
-    @classmethod
-    def of_tree(cls, tree: SumTree) -> "Portfolio":
-        """Wrap a tree as it now stands. No question changes it."""
-        if tree.p != 1:
-            raise ModelError(f"Risk measures need probabilities, so p must be 1, not {tree.p:g}.")
-        if tree.dimensions != 1:
-            raise ModelError(
-                f"Risk measures need a total that is one number, not a vector of {tree.dimensions}."
-            )
-        portfolio = cls(tree.priors, tree.weights, total=tree.total)
-        portfolio.tree, portfolio.clamped = tree, tree.clamp is not None
-        return portfolio
-
     @cached_property
     def distribution(self) -> PMF:
-        return self.tree.total_posterior()
+        total: PMF = self.tree.total_posterior()
+        return total
 
     @cached_property
     def layout(self) -> Layout:
@@ -98,25 +88,39 @@ class Portfolio(Total):
         return np.concatenate([law.probs.clip(min=5e-324 * (law.logs > -np.inf)) for law in laws])
 
     def weigh(self, window: Window, cells: Flags) -> Weighed | None:
-        log_weight = self._observe(window)
-        if log_weight == -math.inf:
+        if (given := self._given(window)) is None:
             return None
-        tree, starts, probs = self._indexed[0], self.layout.starts, np.zeros(len(cells))
+        (tree, log_weight), layout = given, self.layout
+
+        def solve(cell: int) -> float:
+            term, state = layout.locate(cell)
+            return float(tree.posterior(term).pmf(state))
+
+        if (error := _error_of(tree)) > NOISY:
+            bulk = tree.posteriors()
+            rows = bulk if isinstance(bulk, np.ndarray) else [pmf.probs for pmf in bulk]
+            probs = np.concatenate(rows, axis=None)
+            doubtful = cells & (self.priors > 0) & unproved(probs, error, FLOAT_FLOOR)
+            mend(probs, doubtful, layout.by_cell(layout.swings()), solve)
+            # Those solves make the tree try a pass with no FFT, which is better where it works.
+            if _error_of(tree) > NOISY:
+                return Weighed(log_weight, probs)
+        probs = np.zeros(len(cells))
         if isinstance(self._rows, np.ndarray):
             size = self._rows.shape[1]
             for state in np.flatnonzero(cells.reshape(-1, size).any(axis=0)).tolist():
                 probs[state::size] = tree.probabilities_of(state)
         else:
-            for term in np.flatnonzero(self.layout.by_term(np.logical_or, cells)).tolist():
-                states = np.flatnonzero(cells[starts[term] : starts[term + 1]])
-                probs[starts[term] + states] = tree.posterior(term).pmf(states)
+            for term in np.flatnonzero(layout.by_term(np.logical_or, cells)).tolist():
+                own = slice(*layout.starts[term : term + 2])
+                probs[own][cells[own]] = tree.posterior(term).pmf(np.flatnonzero(cells[own]))
         return Weighed(log_weight, probs)
 
     def log_joint(self, window: Window, term: int, states: Flags) -> float:
-        log_weight = self._observe(window)
-        if log_weight == -math.inf:
-            return log_weight
-        logs = self._indexed[0].posterior(term).logpmf(np.flatnonzero(states))
+        if (given := self._given(window)) is None:
+            return -math.inf
+        tree, log_weight = given
+        logs = tree.posterior(term).logpmf(np.flatnonzero(states))
         return log_weight + float(np.logaddexp.reduce(logs))
 
     def __repr__(self) -> str:
@@ -145,26 +149,37 @@ class Portfolio(Total):
             return [PMF.on_lattice(law, 0, 1) for law in laws]
         return np.array([law.probs for law in laws])
 
-    @cached_property
-    def _indexed(self) -> tuple[SumTree, int]:
-        """A tree of our own, and its lowest total. Its totals step by 1, as a likelihood's do."""
-        _, steps, sizes = self._lattices
-        weights = self.weights * steps * (sizes > 1) // self.states.step
-        return SumTree(self._rows, None, weights), int((weights * (sizes - 1)).clip(max=0).sum())
-
-    def _observe(self, window: Window) -> float:
-        """Put a likelihood on our own tree beside the evidence, and return its log weight."""
-        states, (tree, low) = self.states, self._indexed
+    def _given(self, window: Window) -> tuple[SumTree, float] | None:
+        """Return the terms under a likelihood and the evidence, and the likelihood's log weight."""
+        states, before = self.states, self.tree.log_evidence
         if self._finding is not None:
             window = window.times(on_lattice(self._finding, states.start, states.step, len(states)))
-        before = self.tree.log_evidence
         if not len(window.logs):
-            return -math.inf
-        tree.observe(Likelihood.from_logs(window.logs * math.log(2), low + window.first))
+            return None
+        # This tree's totals step by 1, as a likelihood's do.
+        _, steps, sizes = self._lattices
+        weights = self.weights * steps * (sizes > 1) // states.step
+        start = int((weights * (sizes - 1)).clip(max=0).sum()) + window.first
+        tree = SumTree(self._rows, Likelihood.from_logs(window.logs * math.log(2), start), weights)
         try:
-            return tree.log_evidence - before
+            return tree, tree.log_evidence - before
         except ImpossibleEvidence:
-            return -math.inf
+            return None
+
+
+def _error_of(tree: SumTree) -> float:
+    """Return the bound on the absolute error of a tree's posteriors."""
+    return float(tree.total_posterior().law.bulk.error)
+
+
+def _checked_priors(tree: SumTree) -> Any:
+    if tree.p != 1:
+        raise ModelError(f"Risk measures need probabilities, so p must be 1, not {tree.p:g}.")
+    if tree.dimensions != 1:
+        raise ModelError(
+            f"Risk measures need a total that is one number, not a vector of {tree.dimensions}."
+        )
+    return tree.priors
 
 
 def as_total(total: Any) -> Total:
@@ -172,7 +187,10 @@ def as_total(total: Any) -> Total:
     if isinstance(total, Total):
         return total
     if isinstance(total, SumTree):
-        return Portfolio.of_tree(total)
+        portfolio = Portfolio(_checked_priors(total), total.weights, total=total.total)
+        # The tree's own distribution has any clamp, and what the tree has already computed.
+        portfolio.distribution, portfolio.clamped = total.total_posterior(), total.clamp is not None
+        return portfolio
     if isinstance(total, Distribution):
         raise ModelError(
             "This question needs the terms, and a distribution has only the total. "

@@ -8,6 +8,7 @@ import numpy as np
 from tallynet.base.errors import ModelError
 from tallynet.risk.importance import Importance
 from tallynet.risk.portfolio import as_total
+from tallynet.risk.quantile import lattice_top
 from tallynet.risk.total import Total
 
 State: TypeAlias = Literal["working", "failed"]
@@ -103,9 +104,7 @@ def _limits(total: Total, asked: Any) -> tuple[int, int]:
     """Return k and l in units."""
     if total.layout.values.min() < 0:
         raise ModelError("A k-out-of-n system counts components, so no weight may be negative.")
-    whole = total.states[-1]
-    if total.clamped:  # A clamp's lower end can lie above every plain sum.
-        whole = max(whole, total.distribution.support()[1])
+    whole = lattice_top(total.distribution) if total.clamped else total.states[-1]
     given = list(asked) if isinstance(asked, tuple | list) else [asked]
     if len(given) != (2 if isinstance(asked, tuple | list) else 1):
         raise ModelError(f"Give one number k, or a pair (k, l), not {asked!r:.80}.")
@@ -113,8 +112,8 @@ def _limits(total: Total, asked: Any) -> tuple[int, int]:
     if not 0 <= least <= whole:
         raise ModelError(
             f"k must be from 0 to {total.scale.amount(whole)}, "
-            f"which all the components add up to, not {given[0]}."
+            f"the highest that the total reaches, not {given[0]}."
         )
     if most and most[0] < least:
         raise ModelError(f"l is {given[1]}, which is below k, {given[0]}.")
-    return math.ceil(least), math.floor(min([*most, whole]))
+    return math.ceil(least), min(math.floor(most[0]), whole) if most else whole

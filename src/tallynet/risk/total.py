@@ -32,6 +32,16 @@ class Layout(NamedTuple):
         """Return each term's lowest and highest value."""
         return self.by_term(np.minimum, self.values), self.by_term(np.maximum, self.values)
 
+    def swings(self) -> Ints:
+        """Return how far each term can move the total."""
+        lows, highs = self.extremes()
+        return highs - lows
+
+    def locate(self, cell: int) -> tuple[int, int]:
+        """Return a cell's term and state."""
+        term = int(np.searchsorted(self.starts, cell, side="right")) - 1
+        return term, cell - int(self.starts[term])
+
 
 class Weighed(NamedTuple):
     """The terms under a likelihood on their total."""

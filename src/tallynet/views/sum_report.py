@@ -91,7 +91,8 @@ class SumReport:
 
     @cached_property
     def _prior(self) -> PMF:
-        return self.portfolio.tree.total_prior()
+        prior: PMF = self.portfolio.tree.total_prior()
+        return prior
 
     def _summary(self) -> list[tuple[str, str]]:
         amount = self.portfolio.scale.amount
