@@ -64,11 +64,18 @@ def _cost_as_taps(values: Floats, count: int) -> float:
 
 @helper
 def _sparse(
-    taps: Floats, count: int, other: Floats, length: int, low: int, high: int, out: Floats
+    taps: Floats,
+    count: int,
+    other: Floats,
+    length: int,
+    low: int,
+    high: int,
+    out: Floats,
+    least: float,
 ) -> None:
     for i in range(max(0, low - length + 1), min(count, high)):
         tap, start = taps[i], max(low, i)
-        if tap > 0.0:
+        if tap > least:
             into, source = out[start - low :], other[PAD + start - i :]
             for j in range(min(high, i + length) - start):
                 into[j] += tap * source[j]
@@ -137,16 +144,37 @@ def _dense(
 
 
 @helper
-def _norm(values: Floats, count: int) -> tuple[float, float]:
-    """Scale values to a largest entry of 1. Return the divisor, and their Euclidean norm after."""
+def _scale_to_one(values: Floats, count: int) -> float:
+    """Scale values to a largest entry of 1, and return the divisor."""
     peak = 1e-300
     for i in range(count):
         peak = max(peak, values[i])
-    scale, squares = 1.0 / peak, 0.0
+    scale = 1.0 / peak
     for i in range(count):
         values[i] *= scale
-        squares += values[i] * values[i]
-    return peak, math.sqrt(squares)
+    return peak
+
+
+@helper
+def _take_spikes(
+    taps: Floats, count: int, other: Floats, length: int, low: int, high: int, out: Floats
+) -> float:
+    """Convolve a few towering taps directly, and clear them. Return the norm of those left.
+
+    The FFT's noise grows with the norm, and a sum of rare large losses has most of its own in the
+    few totals that no or one loss gives.
+    """
+    for attempt in range(4):
+        peak = squares = 0.0
+        for i in range(count):
+            peak, squares = max(peak, taps[i]), squares + taps[i] * taps[i]
+        least = math.sqrt(squares / 64.0)
+        if peak <= 2.0 * least or attempt == 3 or peak < 1e-100:
+            break
+        _sparse(taps, count, other, length, low, high, out, least)
+        for i in range(count):
+            taps[i] = 0.0 if taps[i] > least else taps[i]
+    return math.sqrt(squares) if peak >= 1e-100 else peak * math.sqrt(count)
 
 
 @helper
@@ -155,8 +183,10 @@ def _by_fft(
 ) -> tuple[float, float]:
     x, y, out = flat[LEFT, PAD:], flat[RIGHT, PAD:], flat[TARGET]
     u, v = space.spectra[0, : size // 2 + 1], space.spectra[1, : size // 2 + 1]
-    x_peak, x_norm = _norm(x, left)
-    y_peak, y_norm = _norm(y, right)
+    scale = _scale_to_one(x, left) * _scale_to_one(y, right)
+    fill(out, high - low, 0.0)
+    x_norm = _take_spikes(x, left, flat[RIGHT], right, low, high, out)
+    y_norm = _take_spikes(y, right, flat[LEFT], left, low, high, out)
     fill(x[left:], size - left, 0.0)
     fill(y[right:], size - right, 0.0)
     rocket_fft.r2c(x[:size], u, space.first_axis, True, 1.0, 1)
@@ -164,12 +194,12 @@ def _by_fft(
     for i in range(len(u)):
         u[i] *= v[i]
     rocket_fft.c2r(u, x[:size], space.first_axis, False, 1.0 / size, 1)
-    noise, scale, result = FFT_NOISE * x_norm * y_norm, x_peak * y_peak, x[low:]
+    noise, result = FFT_NOISE * x_norm * y_norm, x[low:]
     squares = dropped = 0.0
     for i in range(size):
         squares += x[i] * x[i]
     for i in range(high - low):
-        out[i] = result[i] * scale if result[i] > noise else 0.0
+        out[i] = (out[i] + (result[i] if result[i] > noise else 0.0)) * scale
         dropped += 0.0 if result[i] > noise else max(result[i], 0.0)
     total = dropped + FFT_NOISE_NORM * (x_norm * y_norm + math.sqrt(squares)) * math.sqrt(
         high - low
@@ -200,7 +230,7 @@ def convolve(
         taps, other, left, right, left_cost = other, taps, right, left, right_cost
     fill(flat[TARGET], high - low + PAD, 0.0)
     if left < 3 or left_cost < 0.99 * left * _PAIR_IN_BLOCK:
-        _sparse(taps[PAD:], left, other, right, low, high, flat[TARGET])
+        _sparse(taps[PAD:], left, other, right, low, high, flat[TARGET], 0.0)
     else:
         _dense(taps[PAD:], left, other, right, low, high, flat[TARGET], space.blocks)
     return 0.0, 0.0

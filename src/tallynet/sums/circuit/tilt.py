@@ -102,7 +102,13 @@ class Tilter:
             if point.tilt is not self._last_tilt:
                 self.at(point.tilt)
             deviations = 2 * math.sqrt(2 * depth * _LN2)
-            self._forecasts[key] = _forecast(self._circuit, self._layout, self._moments, deviations)
+            self._forecasts[key] = _forecast(
+                self._circuit,
+                self._layout,
+                self._moments,
+                deviations,
+                np.empty(len(self._circuit.nodes)),
+            )
         return self._forecasts[key]
 
     def dominant_variable(self, point: Point, first: Ints, count: Ints) -> tuple[int, int] | None:
@@ -202,22 +208,23 @@ def _survey_sums(circuit: Circuit, layout: Layout, closings: Ints, reach: Floats
 
 @kernel
 def _forecast(
-    circuit: Circuit, layout: Layout, moments: Moments, deviations: float
+    circuit: Circuit, layout: Layout, moments: Moments, deviations: float, lengths: Floats
 ) -> tuple[float, float]:
+    """Count entries and pairs. `lengths` gets the mean length of each node's rows."""
     entries = pairs = 0.0
     for n in range(len(circuit.nodes)):
-        frame = layout.frames[n]
+        node, frame, own = circuit.nodes[n], layout.frames[n], 0.0
         for row in range(frame.first_row, frame.first_row + frame.rows):
             size = 1.0
-            for slot in range(circuit.axes.shape[1]):
+            for slot in range(0 if node.kind == SHIFT else circuit.axes.shape[1]):
                 span = layout.spans[n, slot]
                 width = float(span.high - span.low)
-                if circuit.nodes[n].kind != TERM and deviations < np.inf:
+                if node.kind != TERM and deviations < np.inf:
                     width = min(width, deviations * math.sqrt(moments.variance[row, slot]))
-                if circuit.nodes[n].kind == SHIFT:
-                    width = 0.0
                 size *= width / span.step + 1.0
-            entries += size
-            if circuit.nodes[n].kind == PRODUCT:
-                pairs += frame.pairs * size * size / 2
+            own += size
+        entries, lengths[n] = entries + own, own / frame.rows
+        if node.kind == PRODUCT:
+            left, right = lengths[node.left], lengths[node.right]
+            pairs += frame.rows * frame.pairs * min(left, right) * min(max(left, right), lengths[n])
     return entries, pairs
