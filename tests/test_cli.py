@@ -11,6 +11,7 @@ import pytest
 import tallynet as tn
 from tallynet.cli import main
 from tallynet.cli.progress import with_progress
+from tallynet.views.text import probability
 
 UNITS = "name,probability,weight\nGas 1,0.1,200\nGas 2,0.25,200\nCoal,0.05,1500\n"
 
@@ -121,6 +122,10 @@ def test_sum_lists_the_distribution(run, write):
         "1,0.5,0.25",
         "2,0.25,0.0",
     ]
+
+
+def test_a_power_of_ten_below_the_range_of_floats_is_printed_plainly():
+    assert {probability(-400 * math.log(10) + nudge) for nudge in (-1e-10, 1e-10)} == {"1e-400"}
 
 
 def test_a_probability_below_the_range_of_floats_is_printed(run, write):

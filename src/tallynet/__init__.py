@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tallynet.base.errors import ImpossibleEvidence, ModelError, TallynetError, TooLarge
 
 if TYPE_CHECKING:
+    from tallynet import risk
     from tallynet.examples import example
     from tallynet.formats import read
     from tallynet.model.factor_graph import FactorGraph
@@ -14,9 +15,13 @@ if TYPE_CHECKING:
     from tallynet.queries.joint import Joint
     from tallynet.queries.marginal import Marginal
     from tallynet.queries.posterior import Posterior
+    from tallynet.sums.approximate import approximate_max_marginals
+    from tallynet.sums.convolve import convolve
     from tallynet.sums.likelihood import Likelihood
     from tallynet.sums.pmf import PMF
+    from tallynet.sums.selection import TopK, top_k
     from tallynet.sums.tree import SumTree
+    from tallynet.sums.vector_pmf import VectorPMF
 
 __version__ = "0.1.0"
 
@@ -33,10 +38,16 @@ __all__ = [
     "SumTree",
     "TallynetError",
     "TooLarge",
+    "TopK",
+    "VectorPMF",
+    "approximate_max_marginals",
+    "convolve",
     "example",
     "infer",
     "plan",
     "read",
+    "risk",
+    "top_k",
 ]
 
 # Each name is imported on first use, so that `import tallynet` loads neither NumPy nor Numba.

@@ -85,7 +85,7 @@ def prepare(
 
 
 def run(
-    prepared: Prepared, *, depth: float = FAST_DEPTH, limit: float | None = None
+    prepared: Prepared, *, depth: float = FAST_DEPTH, worth: float = 0, limit: float | None = None
 ) -> Answer | None:
     """Answer a query, or return None if its evidence is impossible."""
     plan, inputs, weight, _ = prepared
@@ -108,7 +108,9 @@ def run(
 
         homes, wanted = plan.read_from(tables.unsafe)
         handover = Handover(plan, inputs.first, tables, wanted)
-        solution = solve(handover.circuit, Goal(depth, limit=limit and limit - plan.table_memory))
+        solution = solve(
+            handover.circuit, Goal(depth, worth, limit=limit and limit - plan.table_memory)
+        )
         if solution is None:
             return None
         if wanted[-1]:

@@ -31,7 +31,9 @@ class Joint(Tabular):
             "Ask for fewer variables.",
             query.limit,
         )
-        self._solved = Solved(query, prepare(query.model, query.findings, (), tuple(indices)))
+        self._solved = Solved(
+            query, query.answer(prepare(query.model, query.findings, (), tuple(indices)))
+        )
 
     @property
     def variables(self) -> list[Name]:

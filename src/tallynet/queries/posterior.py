@@ -23,7 +23,7 @@ class Posterior(Mapping[Name, Marginal], Tabular):
     def __init__(self, query: Query, order: list[int] | None) -> None:
         self._query, self._variables = query, query.model.variables
         self._order = range(query.model.named) if order is None else dict.fromkeys(order)
-        self._main = Solved(query, query.prepare_main())
+        self._main = Solved(query, query.answer(query.prepare_main()))
         self._deferred: dict[int, Solved | None] = dict.fromkeys(query.deferred())
         if order is not None:
             for variable in self._deferred:
@@ -83,6 +83,6 @@ class Posterior(Mapping[Name, Marginal], Tabular):
         if solved is None:
             waiting = [v for v, done in self._deferred.items() if done is None]
             prepared, group = self._query.prepare_deferred(variable, waiting)
-            solved = Solved(self._query, prepared)
+            solved = Solved(self._query, self._query.answer(prepared))
             self._deferred.update(dict.fromkeys(group, solved))
         return solved

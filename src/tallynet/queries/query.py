@@ -65,9 +65,9 @@ class Query:
                 return together, others
         return alone, group
 
-    def answer(self, prepared: Prepared, depth: float = FAST_DEPTH) -> Answer:
+    def answer(self, prepared: Prepared, depth: float = FAST_DEPTH, worth: float = 0) -> Answer:
         """Run a plan under this query's own evidence."""
-        answer = run(prepared, depth=depth, limit=self.limit)
+        answer = run(prepared, depth=depth, worth=worth, limit=self.limit)
         if answer is None:
             names = [self.model.variables.all[v].name for v in self.findings]
             raise ImpossibleEvidence(
@@ -99,8 +99,8 @@ class Solved:
 
     __slots__ = ("_patience", "answer", "query")
 
-    def __init__(self, query: Query, prepared: Prepared) -> None:
-        self.query, self.answer = query, query.answer(prepared)
+    def __init__(self, query: Query, answer: Answer) -> None:
+        self.query, self.answer = query, answer
         self._patience: Patience | None = None
 
     @property
@@ -110,8 +110,10 @@ class Solved:
             self._patience = Patience(self._sharpen)
         return self._patience
 
-    def _sharpen(self, depth: float) -> None:
-        self.answer = self.query.answer(self.answer.prepared, depth)
+    def _sharpen(self, depth: float, worth: float) -> float:
+        deeper = self.query.answer(self.answer.prepared, depth, worth)
+        self.answer = min(self.answer, deeper, key=lambda answer: answer.error)
+        return self.answer.error
 
     def relative(self, answer: Answer) -> Weight:
         """Return the probability of an answer's further evidence, given this run's."""

@@ -15,13 +15,12 @@ from tallynet.model.base import Model
 from tallynet.model.evidence import resolve
 from tallynet.model.variables import Name
 from tallynet.queries.infer import infer
-from tallynet.queries.query import Query
-from tallynet.risk.noise import NOISY, mend
+from tallynet.queries.query import Query, Solved
 from tallynet.risk.total import Layout, Total, Weighed
 from tallynet.risk.units import Unit
 from tallynet.sums.likelihood import Window
 from tallynet.sums.pmf import PMF
-from tallynet.sums.precision import FLOAT_FLOOR, FULL_DEPTH, unproved
+from tallynet.sums.precision import FLOAT_FLOOR, unproved
 
 
 class SumNode(Total):
@@ -82,10 +81,15 @@ class SumNode(Total):
         answer = self._query.with_more([(self._index, window)], tuple(sorted(terms)))
         if answer is None:
             return None
-        probs = np.concatenate([answer.marginal(term) for term in terms])
-        if unproved(probs[cells], answer.error, FLOAT_FLOOR).any():
-            answer = self._query.answer(answer.prepared, FULL_DEPTH)
-            probs = np.concatenate([answer.marginal(term) for term in terms])
+        solved = Solved(self._query, answer)
+        while True:
+            probs, error = (
+                np.concatenate([solved.answer.marginal(term) for term in terms]),
+                solved.answer.error,
+            )
+            doubtful = np.flatnonzero(cells & unproved(probs, error, FLOAT_FLOOR))
+            if not solved.patience.sharpened_for(len(doubtful), error):
+                break
         log_weight = self._log_weight(answer)
 
         def solve(cell: int) -> float:
@@ -93,11 +97,7 @@ class SumNode(Total):
             only = np.arange(len(self._sum.values[term])) == state
             return math.exp(self.log_joint(window, term, only) - log_weight)
 
-        doubtful = cells & unproved(probs, answer.error, FLOAT_FLOOR)
-        if answer.error > NOISY:
-            mend(probs, doubtful, layout.by_cell(layout.swings()), solve)
-        else:
-            probs[doubtful] = list(map(solve, np.flatnonzero(doubtful).tolist()))
+        probs[doubtful] = list(map(solve, doubtful.tolist()))
         return Weighed(log_weight, probs)
 
     def log_joint(self, window: Window, term: int, states: Flags) -> float:

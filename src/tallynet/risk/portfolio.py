@@ -11,13 +11,11 @@ from numpy.typing import ArrayLike
 
 from tallynet.base.arrays import Flags, Floats, Ints, as_integers, as_weights, blocks, offsets
 from tallynet.base.errors import ImpossibleEvidence, ModelError
-from tallynet.risk.noise import NOISY, mend
 from tallynet.risk.total import Layout, Total, Weighed
 from tallynet.risk.units import Rounding, Unit
 from tallynet.sums.distribution import Distribution
 from tallynet.sums.likelihood import Finding, Likelihood, Window, checked, on_lattice
 from tallynet.sums.pmf import PMF
-from tallynet.sums.precision import FLOAT_FLOOR, unproved
 from tallynet.sums.tree import SumTree
 
 
@@ -91,20 +89,6 @@ class Portfolio(Total):
         if (given := self._given(window)) is None:
             return None
         (tree, log_weight), layout = given, self.layout
-
-        def solve(cell: int) -> float:
-            term, state = layout.locate(cell)
-            return float(tree.posterior(term).pmf(state))
-
-        if (error := _error_of(tree)) > NOISY:
-            bulk = tree.posteriors()
-            rows = bulk if isinstance(bulk, np.ndarray) else [pmf.probs for pmf in bulk]
-            probs = np.concatenate(rows, axis=None)
-            doubtful = cells & (self.priors > 0) & unproved(probs, error, FLOAT_FLOOR)
-            mend(probs, doubtful, layout.by_cell(layout.swings()), solve)
-            # Those solves make the tree try a pass with no FFT, which is better where it works.
-            if _error_of(tree) > NOISY:
-                return Weighed(log_weight, probs)
         probs = np.zeros(len(cells))
         if isinstance(self._rows, np.ndarray):
             size = self._rows.shape[1]
@@ -165,11 +149,6 @@ class Portfolio(Total):
             return tree, tree.log_evidence - before
         except ImpossibleEvidence:
             return None
-
-
-def _error_of(tree: SumTree) -> float:
-    """Return the bound on the absolute error of a tree's posteriors."""
-    return float(tree.total_posterior().law.bulk.error)
 
 
 def _checked_priors(tree: SumTree) -> Any:

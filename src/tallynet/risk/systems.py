@@ -8,7 +8,6 @@ import numpy as np
 from tallynet.base.errors import ModelError
 from tallynet.risk.importance import Importance
 from tallynet.risk.portfolio import as_total
-from tallynet.risk.quantile import lattice_top
 from tallynet.risk.total import Total
 
 State: TypeAlias = Literal["working", "failed"]
@@ -104,7 +103,7 @@ def _limits(total: Total, asked: Any) -> tuple[int, int]:
     """Return k and l in units."""
     if total.layout.values.min() < 0:
         raise ModelError("A k-out-of-n system counts components, so no weight may be negative.")
-    whole = lattice_top(total.distribution) if total.clamped else total.states[-1]
+    whole = total.distribution.end if total.clamped else total.states[-1]
     given = list(asked) if isinstance(asked, tuple | list) else [asked]
     if len(given) != (2 if isinstance(asked, tuple | list) else 1):
         raise ModelError(f"Give one number k, or a pair (k, l), not {asked!r:.80}.")

@@ -12,13 +12,17 @@ from tallynet.base.arrays import log2
 from tallynet.base.errors import ImpossibleEvidence, ModelError
 from tallynet.queries.marginal import Marginal
 from tallynet.risk.portfolio import as_total
-from tallynet.risk.quantile import lattice_top, quantile
 from tallynet.risk.units import Unit, as_written
 from tallynet.sums.likelihood import Window, on_lattice
 from tallynet.sums.pmf import PMF
 
 # What is left of a tail after the totals beyond its quantile is rounding, if it is this small.
 _TIE = 1e-12
+
+
+def quantile(loss: PMF, tail: Fraction) -> int:
+    """Return the least possible value whose chance of being exceeded is at most `tail`."""
+    return int(loss.ppf(float(1 - tail)) if tail > 0.5 else loss.isf(float(tail)))
 
 
 class Tail(NamedTuple):
@@ -49,7 +53,7 @@ class Tail(NamedTuple):
     def beyond(cls, loss: PMF, threshold: Any, scale: Unit) -> "Tail":
         """Return the outcomes above an amount."""
         edge = math.floor(scale.count(threshold, "The threshold"))
-        edge = min(max(edge, loss.start - 1), lattice_top(loss))
+        edge = min(max(edge, loss.start - 1), loss.end)
         log_probability = float(loss.logsf(edge))
         if log_probability == -math.inf:
             raise ImpossibleEvidence(
@@ -61,7 +65,7 @@ class Tail(NamedTuple):
     def mean(self, loss: PMF) -> float:
         """Return the mean over the tail: its edge, plus the mean excess over the edge."""
         law, origin, step = loss.lattice
-        window = on_lattice(range(self.edge + 1, lattice_top(loss) + 1), origin, step, law.count)
+        window = on_lattice(range(self.edge + 1, loss.end + 1), origin, step, law.count)
         excess = origin - self.edge + step * np.arange(window.first, window.stop)
         log_excess = law.log_weight(Window(window.first, log2(excess.astype(np.float64))))
         return self.edge + math.exp(log_excess * math.log(2) - self.log_probability)

@@ -11,8 +11,10 @@ import numpy as np
 
 from tallynet.base.arrays import Flags, Floats, Ints, frozen, log2
 from tallynet.base.memory import COARSER_UNIT, require_memory
-from tallynet.sums.likelihood import Window
+from tallynet.sums.likelihood import Window, flat_window
 from tallynet.sums.precision import FLOAT_FLOOR, SMALLEST_PLAIN
+
+_LONG = 100  # indices, below which bisection is quick
 
 
 class Bulk(NamedTuple):
@@ -81,8 +83,23 @@ class Law(ABC):
     def tail_edges(self, levels: Floats, upper: bool) -> Ints:
         """For each level, return the outermost index whose upper or lower tail is above it."""
         probs, error, first = self.bulk
-        last = first + len(probs) - 1
-        tails = np.cumsum(probs[::-1] if upper else probs)
+        stop, tails = first + len(probs), np.cumsum(probs[::-1] if upper else probs)
+        edges, hidden = np.empty(len(levels), np.int64), (levels > 0) & (levels < 10 * error)
+        # Where the bulk is noise, bisection would be slow. Conditioning brings that part into view.
+        outer = int(np.searchsorted(tails, 100 * error)) + 1
+        if hidden.any() and _LONG < outer < len(probs):
+            window = flat_window(stop - outer, stop) if upper else flat_window(first, first + outer)
+            rest = self.given(window)
+            assert rest is not None
+            edges[hidden] = rest.tail_edges(levels[hidden] / 2.0 ** self.log_weight(window), upper)
+        else:
+            hidden[:] = False
+        edges[~hidden] = self._bisect(tails, levels[~hidden], upper)
+        return edges
+
+    def _bisect(self, tails: Floats, levels: Floats, upper: bool) -> Ints:
+        _, error, first = self.bulk
+        last = first + len(tails) - 1
         # The bulk brackets each answer, and on-demand tails bisect what it leaves open.
         high = np.minimum(np.searchsorted(tails, levels + error, side="right"), last - first)
         low = np.minimum(np.searchsorted(tails, levels - error, side="right"), high)

@@ -11,7 +11,7 @@ from tallynet.base.arrays import Flags, Floats, Ints, log2
 from tallynet.base.weight import Weight
 from tallynet.sums.laws import Bulk, Law, padded, running
 from tallynet.sums.likelihood import Window, flat_window
-from tallynet.sums.precision import FULL_DEPTH, PROOF, SHARP_DEPTH, unproved
+from tallynet.sums.precision import FAST_DEPTH, FULL_DEPTH, PROOF, SHARP_DEPTH, unproved
 
 _FEW = 3  # values that are quicker to ask for singly
 
@@ -25,20 +25,26 @@ class Weighing(NamedTuple):
 
 
 class Patience:
-    """Counts the queries that unproved values cause, and redoes their pass deeper once it pays."""
+    """Counts the queries that unproved values cause, and redoes their pass deeper once it pays.
 
-    def __init__(self, sharpen: Callable[[float], None] | None = None) -> None:
-        self._sharpen, self._queries = sharpen, 0
-        self._levels = [(_FEW, SHARP_DEPTH), (8 * _FEW, FULL_DEPTH)]
+    `sharpen(depth, worth)` redoes the pass at that depth, unless that would cost more than `worth`
+    queries, and returns its error.
+    """
+
+    def __init__(self, sharpen: Callable[[float, float], float] | None = None) -> None:
+        self._sharpen, self._queries, self._enough = sharpen, 0, _FEW
+        self._depths = [2 * FAST_DEPTH, SHARP_DEPTH, FULL_DEPTH]
 
     def sharpened_for(self, queries: int, error: float) -> bool:
         """Note that more queries are needed, and tell whether that caused a deeper pass."""
         self._queries += queries
-        while self._sharpen and queries and self._levels and self._queries > self._levels[0][0]:
-            _, depth = self._levels.pop(0)
-            if error > max(2.0 ** (30 - depth), 1e-309):
-                self._sharpen(depth)
-                return True
+        depths = [depth for depth in self._depths if error > max(2.0 ** (40 - depth), 1e-309)]
+        if not (self._sharpen and queries and depths) or self._queries <= self._enough:
+            return False
+        if self._sharpen(depths[0], self._queries) < 1e-9 * error:
+            self._depths, self._enough = depths[1:], 3 * self._enough
+            return True
+        self._enough = 4 * self._queries
         return False
 
 

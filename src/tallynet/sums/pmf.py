@@ -114,6 +114,11 @@ class PMF(Distribution):
         return min(self._origin, self._origin + self._step * (self._law.count - 1))
 
     @property
+    def end(self) -> int:
+        """The value of the last entry of `probs`."""
+        return self.start + self._span()
+
+    @property
     def values(self) -> Ints:
         """The consecutive integers that `probs` belongs to."""
         return np.arange(self.start, self.start + self._width())
@@ -191,7 +196,7 @@ class PMF(Distribution):
         if isinstance(self._law, Tabulated) and self._span() < 12:
             probs = ", ".join(f"{p:.6g}" for p in self.probs)
             return f"PMF([{probs}], start={self.start})"
-        return f"<PMF on {self.start} to {self.start + self._span()}>"
+        return f"<PMF on {self.start} to {self.end}>"
 
     @property
     def _descending(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tallynet.base.arrays import Floats
 from tallynet.base.memory import require_memory
+from tallynet.sums.circuit.solver import Goal
 from tallynet.sums.laws import Bulk, Law, Tabulated
 from tallynet.sums.likelihood import Window, flat_window
 from tallynet.sums.on_demand import Conditioned, OnDemand, Patience, Weighing
@@ -29,13 +30,13 @@ class TotalPrior(OnDemand):
     @cached_property
     def bulk(self) -> Bulk:
         solution = self._summands.solve(
-            flat_window(0, self.count), total=True, depth=FULL_DEPTH, tilted=False
+            flat_window(0, self.count), total=True, goal=Goal(FULL_DEPTH, tilted=False)
         )
         assert solution is not None
         return Bulk(solution.total, solution.error)
 
     def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
-        solution = self._summands.solve(window, total=posterior, depth=depth_for(posterior))
+        solution = self._summands.solve(window, total=posterior, goal=Goal(depth_for(posterior)))
         return solution and Weighing(solution.weight, solution.total, solution.error)
 
 
@@ -120,10 +121,14 @@ class SumPosterior:
         self.summands, self.evidence, self.solution = summands, evidence, solution
         self.patience = Patience(self._sharpen)
 
-    def _sharpen(self, depth: float) -> None:
-        solution = self.summands.solve(self.evidence, terms=True, total=True, depth=depth)
+    def _sharpen(self, depth: float, worth: float) -> float:
+        solution = self.summands.solve(
+            self.evidence, terms=True, total=True, goal=Goal(depth, worth)
+        )
         assert solution is not None
-        self.solution = solution
+        if solution.error < self.solution.error:
+            self.solution = solution
+        return self.solution.error
 
 
 class TermLaw(OnDemand):
@@ -141,7 +146,7 @@ class TermLaw(OnDemand):
     def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
         summands = self._posterior.summands.weighted(self._term, window)
         solution = summands.solve(
-            self._posterior.evidence, terms=posterior, depth=depth_for(posterior)
+            self._posterior.evidence, terms=posterior, goal=Goal(depth_for(posterior))
         )
         if solution is None:
             return None

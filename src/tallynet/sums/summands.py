@@ -14,7 +14,6 @@ from tallynet.sums.circuit.structure import TERM, Circuit, new_nodes
 from tallynet.sums.forest import PLACEHOLDER, Forest, Terms
 from tallynet.sums.laws import Tabulated
 from tallynet.sums.likelihood import Window
-from tallynet.sums.precision import FAST_DEPTH
 
 _NONE = np.zeros(0, np.int64)
 
@@ -95,8 +94,7 @@ class Summands:
         *,
         terms: bool = False,
         total: bool = False,
-        depth: float = FAST_DEPTH,
-        tilted: bool = True,
+        goal: Goal = Goal(),
     ) -> SumSolution | None:
         """Weigh the sum by a likelihood on its total's indices. Return None for a weight of 0."""
         if not len(evidence.logs):
@@ -104,7 +102,7 @@ class Summands:
         forest, circuit = self.forest, self.circuit(evidence)
         circuit.nodes["wanted"] = terms
         circuit.nodes["wanted"][-2] = total
-        solution = solve(circuit, Goal(depth, tilted=tilted))
+        solution = solve(circuit, goal)
         if solution is None:
             return None
         posteriors = self.probs.copy() if terms else np.zeros(0)

@@ -28,7 +28,8 @@ def probability(log: float) -> str:
     if abs(log) < 700 or log == -math.inf:
         return f"{math.exp(log):.10g}"
     exponent, fraction = divmod(log / math.log(10), 1)
-    return f"{10**fraction:.6g}e{exponent:+.0f}"
+    digits = f"{10**fraction:.6g}"
+    return f"1e{exponent + 1:+.0f}" if digits == "10" else f"{digits}e{exponent:+.0f}"
 
 
 def bar(share: float) -> str:

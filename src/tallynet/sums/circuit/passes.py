@@ -69,7 +69,7 @@ class Run:
 
         Noise is spread over all entries, so many noisy rows may add up to more than one may.
         """
-        return min(TOLERANCE + math.log2(max(1, self._scratch.noisy_rows[0] / 4)), NOISY_TOLERANCE)
+        return min(TOLERANCE + math.log2(max(1, self._scratch.noisy_rows[0])), NOISY_TOLERANCE)
 
     @property
     def underflow(self) -> float:

@@ -33,6 +33,7 @@ class Goal(NamedTuple):
 
     # Windows this deep and no FFT, where that is affordable, so that small posteriors are proved.
     depth: float = FAST_DEPTH
+    worth: float = 0  # how many ordinary runs that depth would save
     # The log of the relative error allowed, whatever it costs. Posteriors are then given as logs.
     tolerance: float | None = None
     tilted: bool = True  # False where the evidence is known to lie in the bulk
@@ -160,7 +161,7 @@ class _Search:
             # Under a tilt, plain floats cannot hold the gradients of the deepest windows.
             plain = min(self._depth, SHARP_DEPTH) if self._goal.tilted else self._depth
             for mode, depth in {DIRECT: plain, LOGS: self._depth}.items():
-                affordable = _AFFORDABLE + 2 * tilter.cost(point, FFT, depth)
+                affordable = _AFFORDABLE + (2 + self._goal.worth) * tilter.cost(point, FFT, depth)
                 if depth > piece.depth and tilter.cost(point, mode, depth) <= affordable:
                     piece.mode, piece.depth = mode, depth
         self._made += 1
