@@ -30,6 +30,6 @@ $(BIN)/python:
 	touch $@
 
 # Numba's cache does not notice an edit to a function that a kernel calls from another file.
-.venv/kernels: $(shell grep -rl --include='*.py' -e 'base.jit' -e 'record_type' src) | $(BIN)/python
+.venv/kernels: $(shell grep -rl --include='*.py' -e 'base.jit' -e 'record_type' src) src/tallynet/sums/precision.py | $(BIN)/python
 	find src -name '*.nb[ic]' -delete
 	touch $@

@@ -18,6 +18,7 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+_CALLBACK_OPTIONS = _OPTIONS | {"no_cfunc_wrapper": False, "_nrt": True}
 
 
 def kernel(function: F) -> F:
@@ -45,6 +46,18 @@ def inline_helper(function: F) -> F:
 def exact_helper(function: F) -> F:
     """Compile a helper whose arithmetic must run in the order written."""
     return cast(F, register_jitable(**_OPTIONS | {"fastmath": False})(function))
+
+
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a function now, for kernels to call by its address.
+
+    Numba optimises a helper again inside everything above it. A large one compiles far sooner as a
+    callback, and only if it is needed. A callback that raises an error returns 0.
+    """
+    try:
+        return numba.cfunc(signature, cache=True, **_CALLBACK_OPTIONS)(function)
+    except RuntimeError:  # No folder is writable.
+        return numba.cfunc(signature, **_CALLBACK_OPTIONS)(function)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -10,10 +10,8 @@ from tallynet.base.arrays import Floats, Ints, as_weights, log2
 from tallynet.base.errors import ModelError
 from tallynet.base.jit import kernel
 from tallynet.base.memory import COARSER_UNIT, require_memory
-from tallynet.sums.circuit import flat
-from tallynet.sums.circuit.flat import LEFT, PAD, RIGHT, TARGET, Space, new_space, one_output
-from tallynet.sums.circuit.maximum import max_convolve
-from tallynet.sums.circuit.products import scratch_bytes
+from tallynet.sums.circuit.dispatch import BYTES_PER_COLUMN, address_for, convolve_at, new_flat
+from tallynet.sums.circuit.flat import LEFT, NOTES, PAD, RIGHT, TARGET, one_output
 from tallynet.sums.circuit.structure import DIRECT, FFT, LOGS, MAX, PEAK
 from tallynet.sums.norms import checked_norm
 from tallynet.sums.precision import PROOF
@@ -114,8 +112,9 @@ class _Pair:
         )
         size = math.prod(self.shape)
         length = size + size // 4 + 16 * PAD
-        require_memory(scratch_bytes(length, True), f"A result of {size:,} entries", COARSER_UNIT)
-        self._flat, self._lengths = np.full((3, length), -np.inf if mode >= LOGS else 0.0), []
+        require_memory(BYTES_PER_COLUMN * length, f"A result of {size:,} entries", COARSER_UNIT)
+        self._flat, self._lengths = new_flat(length), []
+        self._flat[LEFT : RIGHT + 1] = -np.inf if mode >= LOGS else 0.0
         for row, array in ((LEFT, x), (RIGHT, y)):
             self._flat[row, PAD : PAD + size].reshape(self.shape)[
                 tuple(map(slice, array.shape))
@@ -127,9 +126,8 @@ class _Pair:
     def all(self) -> tuple[Floats, float]:
         """Return every output, and a bound on their noise. This uses the arrays up."""
         left, right = self._lengths
-        noise = _all_outputs(
-            self._flat, new_space(self._flat.shape[1], self._mode == MAX), left, right, self._mode
-        )
+        _all_outputs(address_for(self._mode), self._flat, left, right, self._mode)
+        noise = 0.0 if self._mode == MAX else self._flat.item(NOTES, 0)
         return self._flat[TARGET, : left + right - 1].reshape(self.shape).copy(), noise
 
     def some(self, indices: Ints) -> Floats:
@@ -140,11 +138,8 @@ class _Pair:
 
 
 @kernel
-def _all_outputs(rows: Floats, space: Space, left: int, right: int, mode: int) -> float:
-    if mode == MAX:
-        max_convolve(rows, space, left, right, 0, left + right - 1, np.inf)
-        return 0.0
-    return flat.convolve(rows, space, left, right, 0, left + right - 1, mode == FFT, np.inf)[0]
+def _all_outputs(address: int, rows: Floats, left: int, right: int, mode: int) -> None:
+    convolve_at(address, rows, left, right, 0, left + right - 1, mode, np.inf)
 
 
 @kernel

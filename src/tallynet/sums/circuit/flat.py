@@ -1,24 +1,23 @@
 """Convolve two flat arrays, by the cheapest of several methods.
 
 The arrays are `flat[LEFT]` and `flat[RIGHT]`, each between `PAD` zeros on either side. The
-outputs that are asked for go to the start of `flat[TARGET]`.
+outputs that are asked for go to the start of `flat[TARGET]`. The rows from `WORK` are working
+space.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import rocket_fft
-from numpy.typing import NDArray
 
-from tallynet.base.arrays import Floats, Ints
+from tallynet.base.arrays import Floats
 from tallynet.base.jit import helper
 from tallynet.base.scalars import U, fill
-from tallynet.sums.circuit.structure import LOGS, MAX
+from tallynet.sums.circuit.structure import DIRECT, LOGS, MAX
 
-TARGET, LEFT, RIGHT = 0, 1, 2
+TARGET, LEFT, RIGHT, WORK = 0, 1, 2, 3
 PAD = 64  # so that vector loops need no edge cases
-NOT_DONE = -1.0
+NOTES = WORK + 2  # the row that gets the bounds on the largest and on the total error
 
 # An entry's error after an FFT is below this times the product of the inputs' Euclidean norms.
 FFT_NOISE = 1e-15
@@ -28,29 +27,6 @@ FFT_NOISE_NORM = 5e-16
 # Nanoseconds. The FFT's figure is half as much again as it takes, since it also adds noise.
 _PAIR_IN_BLOCK, _PAIR_ALONE, _FFT_POINT = 0.04, 0.12, 8.0
 _TAPS, _BLOCK = 8, 16
-
-
-class Space(NamedTuple):
-    """Working space for `convolve` and `max_convolve`."""
-
-    spectra: NDArray[np.complex128]
-    first_axis: Ints
-    blocks: Floats
-    envelopes: Floats
-    indices: Ints
-
-
-def new_space(length: int, maximum: bool) -> Space:
-    """Allocate working space for arrays of up to `length` entries."""
-    sums, maxima = (0, length) if maximum else (length, 0)
-    spectra, blocks = np.empty((2, sums // 2 + 1), np.complex128), np.empty((3, sums // _BLOCK + 4))
-    return Space(
-        spectra,
-        np.zeros(1, np.int64),
-        blocks,
-        np.empty((3, maxima)),
-        np.empty((2, maxima), np.int64),
-    )
 
 
 @helper
@@ -178,22 +154,25 @@ def _take_spikes(
 
 
 @helper
-def _by_fft(
-    flat: Floats, space: Space, left: int, right: int, size: int, low: int, high: int
-) -> tuple[float, float]:
+def _by_fft(flat: Floats, left: int, right: int, size: int, low: int, high: int) -> None:
     x, y, out = flat[LEFT, PAD:], flat[RIGHT, PAD:], flat[TARGET]
-    u, v = space.spectra[0, : size // 2 + 1], space.spectra[1, : size // 2 + 1]
+    u, v = (
+        flat[WORK].view(np.complex128)[: size // 2 + 1],
+        flat[WORK + 1].view(np.complex128)[: size // 2 + 1],
+    )
+    first_axis = flat[NOTES, 2:3].view(np.int64)
+    first_axis[0] = 0
     scale = _scale_to_one(x, left) * _scale_to_one(y, right)
     fill(out, high - low, 0.0)
     x_norm = _take_spikes(x, left, flat[RIGHT], right, low, high, out)
     y_norm = _take_spikes(y, right, flat[LEFT], left, low, high, out)
     fill(x[left:], size - left, 0.0)
     fill(y[right:], size - right, 0.0)
-    rocket_fft.r2c(x[:size], u, space.first_axis, True, 1.0, 1)
-    rocket_fft.r2c(y[:size], v, space.first_axis, True, 1.0, 1)
+    rocket_fft.r2c(x[:size], u, first_axis, True, 1.0, 1)
+    rocket_fft.r2c(y[:size], v, first_axis, True, 1.0, 1)
     for i in range(len(u)):
         u[i] *= v[i]
-    rocket_fft.c2r(u, x[:size], space.first_axis, False, 1.0 / size, 1)
+    rocket_fft.c2r(u, x[:size], first_axis, False, 1.0 / size, 1)
     noise, result = FFT_NOISE * x_norm * y_norm, x[low:]
     squares = dropped = 0.0
     for i in range(size):
@@ -204,36 +183,34 @@ def _by_fft(
     total = dropped + FFT_NOISE_NORM * (x_norm * y_norm + math.sqrt(squares)) * math.sqrt(
         high - low
     )
-    return 2.0 * noise * scale, total * scale
+    flat[NOTES, 0], flat[NOTES, 1] = 2.0 * noise * scale, total * scale
 
 
 @helper
 def convolve(
-    flat: Floats, space: Space, left: int, right: int, low: int, high: int, fft: bool, limit: float
-) -> tuple[float, float]:
-    """Write outputs `low` to `high` of arrays of lengths `left` and `right`.
-
-    Returns bounds on the largest error and on the total error. The first is `NOT_DONE` if the work
-    would take over `limit` nanoseconds.
-    """
+    flat: Floats, left: int, right: int, low: int, high: int, mode: int, limit: float
+) -> bool:
+    """Write outputs `low` to `high`, if that takes under `limit` nanoseconds. Tell if so."""
     taps, other = flat[LEFT], flat[RIGHT]
     left_cost, right_cost = _cost_as_taps(taps[PAD:], left), _cost_as_taps(other[PAD:], right)
     by_left = left_cost * (min(right, high - low) + 32)
     by_right = right_cost * (min(left, high - low) + 32)
     size = max(high, left + right - 1 - low, left, right)  # Outputs not asked for may wrap around.
-    by_fft = _FFT_POINT * size + 1000.0 if fft else np.inf
+    by_fft = _FFT_POINT * size + 1000.0 if mode != DIRECT else np.inf
     if limit < min(by_left, by_right, by_fft):
-        return NOT_DONE, 0.0
+        return False
     if by_fft < min(by_left, by_right):
-        return _by_fft(flat, space, left, right, rocket_fft.good_size(size, True), low, high)
+        _by_fft(flat, left, right, rocket_fft.good_size(size, True), low, high)
+        return True
     if by_right < by_left:
         taps, other, left, right, left_cost = other, taps, right, left, right_cost
     fill(flat[TARGET], high - low + PAD, 0.0)
     if left < 3 or left_cost < 0.99 * left * _PAIR_IN_BLOCK:
         _sparse(taps[PAD:], left, other, right, low, high, flat[TARGET], 0.0)
     else:
-        _dense(taps[PAD:], left, other, right, low, high, flat[TARGET], space.blocks)
-    return 0.0, 0.0
+        _dense(taps[PAD:], left, other, right, low, high, flat[TARGET], flat[WORK:])
+    flat[NOTES, 0] = flat[NOTES, 1] = 0.0
+    return True
 
 
 @helper

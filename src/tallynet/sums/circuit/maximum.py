@@ -10,7 +10,7 @@ import numpy as np
 from tallynet.base.arrays import Floats, Ints
 from tallynet.base.jit import helper
 from tallynet.base.scalars import U, fill
-from tallynet.sums.circuit.flat import LEFT, PAD, RIGHT, TARGET, Space
+from tallynet.sums.circuit.flat import LEFT, PAD, RIGHT, TARGET, WORK
 
 # Nanoseconds. Envelopes are tried only where they would add a fraction to the plain loop.
 _PAIR_IN_BLOCK, _PAIR_ALONE, _ENVELOPE_ENTRY = 0.045, 0.12, 100.0
@@ -140,16 +140,11 @@ def _pair_nearest(
     low: int,
     high: int,
     budget: float,
-    space: Space,
+    work: Floats,
     out: Floats,
 ) -> float:
     """Try all pairs of the entries nearest their envelopes. Return a gap that all others have."""
-    above_x, above_y, near, counts = (
-        space.envelopes[0],
-        space.envelopes[1],
-        space.indices[1],
-        space.envelopes[2],
-    )
+    above_x, above_y, counts, near = work[0], work[1], work[2], work[3].view(np.int64)
     fill(counts, 2 * _BINS, 0.0)
     for i in range(left):
         counts[_gap_bin(above_x[i] - x[i])] += 1.0
@@ -196,11 +191,11 @@ def _by_envelopes(
     low: int,
     high: int,
     plain: float,
-    space: Space,
+    work: Floats,
     out: Floats,
 ) -> bool:
     """Write outputs `low` to `high`, unless that would cost more than `plain`. Tell if it did."""
-    above_x, above_y, ridge = space.envelopes[0], space.envelopes[1], space.indices[0]
+    above_x, above_y, ridge = work[0], work[1], work[4].view(np.int64)
     x_concave, y_concave = _envelope(x, left, ridge, above_x), _envelope(y, right, ridge, above_y)
     if x_concave != y_concave:
         if x_concave:
@@ -213,7 +208,7 @@ def _by_envelopes(
     if x_concave:
         return True
     gap = _pair_nearest(
-        x, left, y, right, low, high, min(30.0 * (left + right), 0.1 * plain), space, out
+        x, left, y, right, low, high, min(30.0 * (left + right), 0.1 * plain), work, out
     )
     # A sample of the outputs first, to see what scanning all of them would cost.
     for every in (31, 1):
@@ -235,9 +230,7 @@ def _by_envelopes(
 
 
 @helper
-def max_convolve(
-    flat: Floats, space: Space, left: int, right: int, low: int, high: int, limit: float
-) -> bool:
+def max_convolve(flat: Floats, left: int, right: int, low: int, high: int, limit: float) -> bool:
     """Write outputs `low` to `high`, if that takes under `limit` nanoseconds. Tell if so."""
     taps, other, out = flat[LEFT], flat[RIGHT], flat[TARGET]
     x_first, x_count, x_finite, x_eights = _survey(taps[PAD:], left)
@@ -257,7 +250,7 @@ def max_convolve(
         first, stop = max(low - shift, 0), min(high - shift, x_count + y_count - 1)
         x, y = taps[PAD + x_first :], other[PAD + y_first :]
         if first >= stop or _by_envelopes(
-            x, x_count, y, y_count, first, stop, plain, space, out[first + shift - low :]
+            x, x_count, y, y_count, first, stop, plain, flat[WORK:], out[first + shift - low :]
         ):
             return True
     if limit < plain:

@@ -8,14 +8,14 @@ from tallynet.base.arrays import Floats, Ints, log2
 from tallynet.base.memory import COARSER_UNIT, require_memory
 from tallynet.base.weight import ZERO, Weight
 from tallynet.sums.circuit.backward import backward
+from tallynet.sums.circuit.dispatch import BYTES_PER_COLUMN
 from tallynet.sums.circuit.forward import bound_error, forward
 from tallynet.sums.circuit.layout import row_bytes
-from tallynet.sums.circuit.products import new_scratch, scratch_bytes
+from tallynet.sums.circuit.products import new_scratch
 from tallynet.sums.circuit.structure import (
     DIRECT,
     FFT,
     LOGS,
-    MAX,
     PEAK,
     ROW,
     WINDOW,
@@ -58,7 +58,7 @@ class Run:
             np.empty((count, self._slots), WINDOW),
             np.empty(int(self._entries)),
         )
-        self._scratch = new_scratch(self._slots, length, mode == MAX)
+        self._scratch = new_scratch(self._slots, length, mode)
         self._all, self._used, self._live = np.arange(len(circuit.nodes)), 0, 0
         self.weight, self.error = ZERO, -math.inf
         self.redo(self._all)
@@ -162,12 +162,12 @@ class Run:
     def _grow_scratch(self) -> None:
         if needed := int(self._scratch.needed[0]):
             self._check_memory(1.5 * needed)
-            larger = new_scratch(self._slots, int(1.5 * needed), self._mode == MAX)
+            larger = new_scratch(self._slots, int(1.5 * needed), self._mode)
             self._scratch = larger._replace(noisy_rows=self._scratch.noisy_rows)
 
     def _check_memory(self, scratch_length: float) -> None:
         passes = 2 if self._circuit.nodes[-1]["wanted"] else 1
-        needed = 8 * passes * self._entries + scratch_bytes(scratch_length, self._mode == MAX)
+        needed = 8 * passes * self._entries + BYTES_PER_COLUMN * scratch_length
         needed += len(self._layout.links) * row_bytes(self._slots)
         what = f"Holding {self._entries:.3g} partial sums"
         require_memory(needed, what, COARSER_UNIT, self._limit)

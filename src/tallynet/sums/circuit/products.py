@@ -11,20 +11,9 @@ import numpy as np
 from tallynet.base.arrays import Floats, Ints, Records, record_type
 from tallynet.base.jit import helper
 from tallynet.base.scalars import U, fill, log_add, power_of_two
-from tallynet.sums.circuit.flat import (
-    LEFT,
-    NOT_DONE,
-    PAD,
-    RIGHT,
-    TARGET,
-    Space,
-    convolve,
-    new_space,
-    one_output,
-    one_output_cost,
-)
-from tallynet.sums.circuit.maximum import max_convolve
-from tallynet.sums.circuit.structure import DIRECT, LOGS, MAX, PEAK
+from tallynet.sums.circuit.dispatch import address_for, convolve_at, new_flat
+from tallynet.sums.circuit.flat import LEFT, NOTES, PAD, RIGHT, TARGET, one_output, one_output_cost
+from tallynet.sums.circuit.structure import LOGS, MAX, PEAK
 
 # One axis of a row: `count` positions from `start`, `step` apart, and `stride` apart in memory.
 # `pitch` is their distance in the flat copy.
@@ -37,26 +26,21 @@ class Scratch(NamedTuple):
     views: Records  # [TARGET, LEFT or RIGHT, slot]; the caller sets all but the pitches
     lattice: Ints  # [slot]: a common divisor of the three steps
     flat: Floats  # [TARGET, LEFT or RIGHT, index]
-    space: Space
+    address: int  # of the convolution
     needed: Ints  # the length of `flat` that would have been enough, if it was not
     noisy_rows: Ints  # how many rows have been through the FFT
 
 
-def new_scratch(slots: int, length: int, maximum: bool) -> Scratch:
+def new_scratch(slots: int, length: int, mode: int) -> Scratch:
     """Allocate working space for flat copies of up to `length` entries."""
     return Scratch(
         np.zeros((3, slots), VIEW),
         np.ones(slots, np.int64),
-        np.empty((3, length)),
-        new_space(length, maximum),
+        new_flat(length),
+        address_for(mode),
         np.zeros(1, np.int64),
         np.zeros(1, np.int64),
     )
-
-
-def scratch_bytes(length: float, maximum: bool) -> float:
-    """Return the memory that `new_scratch` allocates."""
-    return length * (64 if maximum else 42)
 
 
 @helper
@@ -190,15 +174,10 @@ def multiply_add(
     lines, outputs = _extent(t)
     high, count, gap = low + outputs, t[-1].count, t[-1].pitch
 
-    noise = lost = 0.0
-    done, limit = False, lines * count * one_output_cost(x_length, y_length)
-    if mode == MAX:
-        done = max_convolve(flat, scratch.space, x_length, y_length, low, high, limit)
-    elif not in_logs:
-        noise, lost = convolve(
-            flat, scratch.space, x_length, y_length, low, high, mode != DIRECT, limit
-        )
-        noise, done = max(noise, 0.0) * scale, noise != NOT_DONE
+    limit = lines * count * one_output_cost(x_length, y_length)
+    done = mode != LOGS and convolve_at(
+        scratch.address, flat, x_length, y_length, low, high, mode, limit
+    )
 
     for line in range(lines):
         stored, start = _line(t, line)
@@ -216,4 +195,4 @@ def multiply_add(
                 into[i] = max(into[i], value + exponent)
             else:
                 into[i] = log_add(into[i], value + exponent) if in_logs else into[i] + value * scale
-    return noise, lost * scale
+    return (flat[NOTES, 0] * scale, flat[NOTES, 1] * scale) if done and not in_logs else (0.0, 0.0)
