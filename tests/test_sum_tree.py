@@ -1,3 +1,4 @@
+import functools
 import math
 
 import numpy as np
@@ -229,3 +230,18 @@ def test_a_lumpy_portfolio_stays_on_the_fft(monkeypatch):
             math.log(prior[total if total == 80_000 else slice(80_000, None)].sum()),
         )
     assert set(modes) == {FFT}
+
+
+def test_every_probability_of_a_sum_too_wide_for_a_deep_pass(monkeypatch):
+    """The FFT's bound proves none of these, and a query for each would never end."""
+    monkeypatch.setattr("tallynet.sums.circuit.solver._AFFORDABLE", -1e12)
+    runs, run = [], solver.Run
+    monkeypatch.setattr(solver, "Run", lambda *a, **k: runs.append(a[3]) or run(*a, **k))
+    rows = np.random.default_rng(3).dirichlet(np.ones(3000), 4)
+    prior = tn.SumTree(rows).total_prior()
+    assert prior.law.bulk.error > 1e-16
+    monkeypatch.setattr("tallynet.sums.circuit.solver._AFFORDABLE", 0)
+    np.testing.assert_allclose(
+        prior.pmf(prior.values), functools.reduce(np.convolve, rows), rtol=1e-9
+    )
+    assert len(runs) < 5

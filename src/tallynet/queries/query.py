@@ -78,7 +78,7 @@ class Query:
         return answer
 
     def with_more(
-        self, extra: Iterable[tuple[int, Window]], targets: tuple[int, ...] = ()
+        self, extra: Iterable[tuple[int, Window]], targets: tuple[int, ...] = (), worth: float = 0
     ) -> Answer | None:
         """Run under further likelihoods as well, or return None if that is impossible."""
         findings = dict(self.findings)
@@ -90,7 +90,10 @@ class Query:
             if not len(window.logs):
                 return None
         return run(
-            prepare(self.model, findings, targets), depth=depth_for(bool(targets)), limit=self.limit
+            prepare(self.model, findings, targets),
+            depth=depth_for(bool(targets)),
+            worth=worth,
+            limit=self.limit,
         )
 
 
@@ -132,10 +135,10 @@ class MarginalLaw(OnDemand):
         answer = self._solved.answer
         return answer.bulk(self._variable)
 
-    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
+    def weigh(self, window: Window, *, posterior: bool, worth: float = 0) -> Weighing | None:
         variable = self._variable
         answer = self._solved.query.with_more(
-            [(variable, window)], (variable,) if posterior else ()
+            [(variable, window)], (variable,) if posterior else (), worth
         )
         if answer is None:
             return None

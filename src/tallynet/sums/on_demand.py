@@ -58,8 +58,11 @@ class OnDemand(Law):
         self._range_logs: dict[tuple[int, int], float] = {}
 
     @abstractmethod
-    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
-        """Apply a likelihood, or return None if it has probability 0."""
+    def weigh(self, window: Window, *, posterior: bool, worth: float = 0) -> Weighing | None:
+        """Apply a likelihood, or return None if it has probability 0.
+
+        `worth` is how many further queries a posterior without noise would save.
+        """
 
     def log_weight(self, window: Window) -> float:
         weighing = self.weigh(window, posterior=False) if len(window.logs) else None
@@ -130,7 +133,7 @@ class OnDemand(Law):
             window = flat_window(int(indices[pending[0]]), int(indices[pending[-1]]) + 1, -np.inf)
             lift = -slope * (places if slope < 0 else places - places[-1])
             window.logs[places] = lift
-            weighing = self.weigh(window, posterior=True)
+            weighing = self.weigh(window, posterior=True, worth=len(pending))
             if weighing is None:
                 return logs
             probs, error = weighing.posterior[places], weighing.error
@@ -178,9 +181,11 @@ class Conditioned(OnDemand):
     def given(self, window: Window) -> Law | None:
         return self._base.given(window.times(self._window))
 
-    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
+    def weigh(self, window: Window, *, posterior: bool, worth: float = 0) -> Weighing | None:
         both = window.times(self._window)
-        weighing = self._base.weigh(both, posterior=posterior) if len(both.logs) else None
+        weighing = (
+            self._base.weigh(both, posterior=posterior, worth=worth) if len(both.logs) else None
+        )
         if weighing is None:
             return None
         probs = weighing.posterior
@@ -201,9 +206,9 @@ class Mapped(OnDemand):
         bulk = self._base.bulk
         return Bulk(self._gathered(bulk.between(0, self._base.count)), bulk.error)
 
-    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
+    def weigh(self, window: Window, *, posterior: bool, worth: float = 0) -> Weighing | None:
         logs = window.spread(self.count)[self._landings]
-        weighing = self._base.weigh(Window(0, logs), posterior=posterior)
+        weighing = self._base.weigh(Window(0, logs), posterior=posterior, worth=worth)
         if weighing is None or not posterior:
             return weighing
         return weighing._replace(

@@ -35,8 +35,10 @@ class TotalPrior(OnDemand):
         assert solution is not None
         return Bulk(solution.total, solution.error)
 
-    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
-        solution = self._summands.solve(window, total=posterior, goal=Goal(depth_for(posterior)))
+    def weigh(self, window: Window, *, posterior: bool, worth: float = 0) -> Weighing | None:
+        solution = self._summands.solve(
+            window, total=posterior, goal=Goal(depth_for(posterior), worth)
+        )
         return solution and Weighing(solution.weight, solution.total, solution.error)
 
 
@@ -66,8 +68,8 @@ class PartsLaw(OnDemand):
             part.law._height if isinstance(part.law, PartsLaw) else 0 for part in parts
         )
 
-    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
-        return self._total.weigh(window, posterior=posterior)
+    def weigh(self, window: Window, *, posterior: bool, worth: float = 0) -> Weighing | None:
+        return self._total.weigh(window, posterior=posterior, worth=worth)
 
     @cached_property
     def bulk(self) -> Bulk:
@@ -143,10 +145,10 @@ class TermLaw(OnDemand):
         solution = self._posterior.solution
         return Bulk(self._own(solution.terms), solution.error)
 
-    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
+    def weigh(self, window: Window, *, posterior: bool, worth: float = 0) -> Weighing | None:
         summands = self._posterior.summands.weighted(self._term, window)
         solution = summands.solve(
-            self._posterior.evidence, terms=posterior, goal=Goal(depth_for(posterior))
+            self._posterior.evidence, terms=posterior, goal=Goal(depth_for(posterior), worth)
         )
         if solution is None:
             return None
@@ -173,5 +175,5 @@ class TotalPosterior(OnDemand):
         solution = self._posterior.solution
         return Bulk(solution.total, solution.error, self._posterior.evidence.first)
 
-    def weigh(self, window: Window, *, posterior: bool) -> Weighing | None:
-        return self._conditioned.weigh(window, posterior=posterior)
+    def weigh(self, window: Window, *, posterior: bool, worth: float = 0) -> Weighing | None:
+        return self._conditioned.weigh(window, posterior=posterior, worth=worth)
