@@ -401,3 +401,39 @@ def test_what_cannot_be_answered():
         risk.importance(tn.SumTree([[1, 1]], 5), 1)
     with pytest.raises(tn.TooLarge, match="coarser unit"):
         risk.value_at_risk(risk.Portfolio([0.5] * 2, [1e6, 1.000001], unit=1e-7), 0.9)
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "amounts", "level", "expected"),
+    [
+        ([0.01] + [0.02] * 20, [1000] + [10] * 20, 0.99, 200),
+        ([0.5] * 101, [1000] + [1] * 100, 0.5, 100),
+        ([0.75] + [0.5] * 100, [1000] + [1] * 100, 0.25, 100),
+        ([0.01] + [0.5] * 100, [-1000] + [-1] * 100, 0.01, -1000),
+    ],
+)
+def test_a_level_that_one_large_term_meets_exactly(probabilities, amounts, level, expected):
+    assert risk.value_at_risk(risk.Portfolio(probabilities, amounts), level) == expected
+
+
+@pytest.mark.parametrize("parts", [3, 11, 12])
+def test_a_unit_that_is_no_finite_decimal(parts):
+    book = risk.Portfolio([0.5, 0.5], [1, 2], unit=1 / parts)
+    assert [risk.k_out_of_n(book, working=k).reliability for k in (1, 2, 3)] == close(
+        [0.75, 0.5, 0.25]
+    )
+    assert risk.tail_mean(book, above=2) == close(3)
+
+
+def test_a_small_mean_far_above_the_edge_of_its_tail():
+    assert risk.expected_shortfall(risk.Portfolio([1e-20], [-1000]), 0) == close(-1e-17)
+
+
+def test_a_portfolio_outlives_changes_to_its_tree():
+    book = risk.Portfolio([0.1, 0.1])
+    book.tree.update(0, [0.1, 0.9])
+    assert risk.expected_shortfall(book, 0) == close(0.2)
+
+
+def test_levels_in_single_precision():
+    assert risk.value_at_risk([0.1] * 3, np.float32([0.729, 0.972, 0.999])).tolist() == [0, 1, 2]

@@ -67,7 +67,7 @@ def deliver(text: str, output: Path | None) -> None:
     from tallynet.formats.files import write_text
 
     if output is None:
-        encoding = sys.stdout.encoding
+        encoding = sys.stdout.encoding or "utf-8"
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
     else:
         write_text(output, text)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from tallynet.base.errors import ImpossibleEvidence
 from tallynet.cli.options import Format, Output, choose_format, deliver
 from tallynet.cli.progress import with_progress
 from tallynet.cli.risk_options import RiskOptions
@@ -99,7 +100,15 @@ def _report(
     questions = {_event((text,)): parse((text,)) for text in ask}
     questions = questions or {f"total={scale.amount(states[0]):.16g}": states[0]}
     if evidence:
-        portfolio = portfolio_given(parse(evidence))
+        try:
+            portfolio = portfolio_given(parse(evidence))
+            _ = portfolio.distribution
+        except ImpossibleEvidence:
+            low, high = (scale.amount(states[end]) for end in (0, -1))
+            raise ImpossibleEvidence(
+                f"No combination of the terms gives {_event(evidence)}. "
+                f"Totals lie from {low:.16g} to {high:.16g}."
+            ) from None
     given = _event(evidence) if evidence else None
     return SumReport(terms, portfolio, questions, given, distribution, risk.answers(portfolio))
 

@@ -54,6 +54,7 @@ class Pivots:
         self._low, self._high = max(low, states[0]), min(high, states[-1])
         # [leaves, term]: the logs of the two probabilities whose difference is the answer.
         self._logs = np.full((2, len(lows)), -np.inf)
+        self._log_shares = np.zeros(len(lows))  # of each answer, that those probabilities cover
 
         # The zones in which some terms' posteriors underflowed, and a bound on the log of each.
         self._lost: list[tuple[Zone, Ints, float]] = []
@@ -66,7 +67,7 @@ class Pivots:
         logs = np.full(len(enters), -np.inf)
         gaps = np.abs(enters[differ] - leaves[differ])
         logs[differ] = self._logs.max(axis=0)[differ] + np.log(-np.expm1(-gaps))
-        return np.where(enters >= leaves, 1.0, -1.0), logs
+        return np.where(enters >= leaves, 1.0, -1.0), logs - self._log_shares
 
     def exact_logs(self) -> Floats:
         """Return the logs, right even below the range of floats, which can take further solves."""
@@ -90,6 +91,7 @@ class Pivots:
     def _solve(self) -> None:
         swings, priors = self._swings, self._total.priors
         pending = (swings > 0) & (self._low <= self._high)
+        only_down = np.zeros_like(pending)
         if priors is not None and self._total.independent:
             down, up = self._by_state(priors)
             sure = pending & ((down == 0) | (up == 0))
@@ -97,9 +99,17 @@ class Pivots:
             pending &= ~sure
             if len(np.unique(swings[pending])) > _FEW_SWINGS:
                 pending &= ~self._from_one_tail(pending, down, up)
+            # The others fall alike whether an independent term is up or down, so down will do.
+            only_down = pending & (down >= 0.01)
+            self._log_shares[only_down] = np.log(down[only_down])
+        asked: dict[Zone, Flags] = {}
         for swing in np.unique(swings[pending]).tolist():
             for zone in self._zones(swing):
-                self._from_a_zone(zone, pending & (swings == swing))
+                terms = pending & (swings == swing) & ~(only_down & zone.up)
+                if terms.any():
+                    asked[zone] = terms | asked.get(zone, False)
+        for zone, terms in asked.items():
+            self._from_a_zone(zone, terms)
 
     def _zones(self, swing: int) -> Iterator[Zone]:
         low, high, states = self._low, self._high, self._total.states

@@ -1,8 +1,9 @@
 """A total of independent terms."""
 
+import copy
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence, Sized
 from functools import cached_property
 from typing import Any
 
@@ -32,7 +33,6 @@ class Portfolio(Total):
     Attributes:
         rounding: The `Rounding` of the amounts, or None if there is no unit.
         weights: The amounts, in units.
-        tree: The `SumTree` of the total, in units.
     """
 
     def __init__(
@@ -46,10 +46,15 @@ class Portfolio(Total):
     ) -> None:
         self._priors = _checked_priors(SumTree(_as_rows(priors)))
         count = len(self._priors)
-        self.scale, self.names = Unit(unit), range(count) if names is None else list(names)
+        self.scale, self.names = (
+            Unit(unit),
+            range(count) if names is None else _checked_names(names),
+        )
         given: Any = np.ones(count) if amounts is None else amounts
         for what, each in (("names", self.names), ("amounts", given)):
-            if not hasattr(each, "__len__") or len(each) != count:
+            if not (
+                isinstance(each, Sized) and getattr(each, "ndim", 1) > 0 and len(each) == count
+            ):
                 raise ModelError(f"There are {count} terms, so give a list of {count} {what}.")
         if names is not None and len(set(self.names)) < count:
             raise ModelError(f"The name {Counter(names).most_common(1)[0][0]!r} is given twice.")
@@ -61,11 +66,16 @@ class Portfolio(Total):
             self.weights = self.rounding.weights
         self._finding = None if total is None else checked(total, "The total")
         self.independent = total is None
-        self.tree = SumTree(self._priors, self._finding, self.weights)
+        self._tree = SumTree(self._priors, self._finding, self.weights)
+
+    @property
+    def tree(self) -> SumTree:
+        """The `SumTree` of the total, in units. Changing it does not change the portfolio."""
+        return copy.copy(self._tree)
 
     @cached_property
     def distribution(self) -> PMF:
-        total: PMF = self.tree.total_posterior()
+        total: PMF = self._tree.total_posterior()
         return total
 
     @cached_property
@@ -135,7 +145,7 @@ class Portfolio(Total):
 
     def _given(self, window: Window) -> tuple[SumTree, float] | None:
         """Return the terms under a likelihood and the evidence, and the likelihood's log weight."""
-        states, before = self.states, self.tree.log_evidence
+        states, before = self.states, self._tree.log_evidence
         if self._finding is not None:
             window = window.times(on_lattice(self._finding, states.start, states.step, len(states)))
         if not len(window.logs):
@@ -178,6 +188,13 @@ def as_total(total: Any) -> Total:
     if hasattr(total, "add_sum"):
         raise ModelError("Name the sum too: pass tallynet.risk.SumNode(network, name, evidence).")
     return Portfolio(total)
+
+
+def _checked_names(names: Any) -> list[Any]:
+    listed = list(names) if isinstance(names, Iterable) else None
+    if listed is None or not all(isinstance(name, Hashable) for name in listed):
+        raise ModelError(f"The names must be a list of labels, not {names!r:.80}.")
+    return listed
 
 
 def _as_rows(priors: Any) -> Any:

@@ -63,12 +63,19 @@ class Tail(NamedTuple):
         return cls(edge, -math.inf, log_probability)
 
     def mean(self, loss: PMF) -> float:
-        """Return the mean over the tail: its edge, plus the mean excess over the edge."""
+        """Return the mean over the tail. Gains and losses are added up apart, so none cancel."""
         law, origin, step = loss.lattice
-        window = on_lattice(range(self.edge + 1, loss.end + 1), origin, step, law.count)
-        excess = origin - self.edge + step * np.arange(window.first, window.stop)
-        log_excess = law.log_weight(Window(window.first, log2(excess.astype(np.float64))))
-        return self.edge + math.exp(log_excess * math.log(2) - self.log_probability)
+
+        def part(totals: range, base: int) -> float:
+            window = on_lattice(totals, origin, step, law.count)
+            sizes = np.abs(origin - base + step * np.arange(window.first, window.stop))
+            log = law.log_weight(Window(window.first, log2(sizes.astype(np.float64))))
+            return math.exp(log * math.log(2) - self.log_probability)
+
+        if self.edge >= 0:
+            return self.edge + part(range(self.edge + 1, loss.end + 1), self.edge)
+        atom = math.exp(self.log_share + loss.logpmf(self.edge) - self.log_probability)
+        return part(range(1, loss.end + 1), 0) - part(range(self.edge + 1, 0), 0) + self.edge * atom
 
 
 def value_at_risk(
@@ -128,7 +135,13 @@ def tail_size(level: Any, tail: Any) -> Fraction:
 
 def _for_sizes(measure: Callable[[Fraction], Any], level: Any, tail: Any) -> Any:
     """Apply a measure to one level or tail, or to each in an array."""
-    levels, tails = np.broadcast_arrays(np.array(level, object), np.array(tail, object))
+    if (level is None) == (tail is None):
+        tail_size(level, tail)  # Says what is wrong.
+    # An array keeps its own type, since each number is read as the decimal that it prints as.
+    given = (
+        each if isinstance(each, np.ndarray) else np.array(each, object) for each in (level, tail)
+    )
+    levels, tails = np.broadcast_arrays(*given)
     results = [measure(tail_size(*pair)) for pair in zip(levels.flat, tails.flat, strict=True)]
     return np.reshape(results, levels.shape) if levels.ndim else results[0]
 

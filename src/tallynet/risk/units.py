@@ -19,7 +19,7 @@ def as_written(number: Any, what: str) -> Fraction:
     if isinstance(number, Fraction):
         return number
     try:
-        decimal = Decimal(str(number))
+        decimal = Decimal(str(number).replace("_", "?"))
     except InvalidOperation:
         decimal = Decimal("NaN")
     if not decimal.is_finite():
@@ -46,8 +46,11 @@ class Unit:
         return units * float(self._size.numerator) / float(self._size.denominator)
 
     def count(self, amount: Any, what: str) -> Fraction:
-        """Return exactly how many units an amount is. `what` names it in errors."""
-        return as_written(amount, what) / self._size
+        """Return how many units an amount is. `what` names it in errors."""
+        units = as_written(amount, what) / self._size
+        # A unit such as 1 / 12 prints as a decimal that is slightly off.
+        near = self._size != 1 and abs(units - round(units)) <= abs(units) / 2**50
+        return Fraction(round(units)) if near else units
 
 
 class Rounding(Tabular):

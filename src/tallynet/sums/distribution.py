@@ -150,14 +150,31 @@ class Distribution(Tabular):
         if not ((levels >= 0) & (levels <= 1)).all():
             raise ModelError(f"A quantile's level must be from 0 to 1, not {q!r:.80}.")
         # Each level is found in the tail that is small there, where it has its full precision.
-        in_upper = (levels > 0.5) != upper
-        tails = np.minimum(levels, 1 - levels) * np.where(in_upper, 1 + _TIE, 1 - _TIE)
-        indices = np.empty(levels.shape, np.int64)
+        in_upper, tails = (levels > 0.5) != upper, np.minimum(levels, 1 - levels)
+        ranks = np.empty(levels.shape, np.int64)
         for side in (False, True):
             chosen = in_upper == side
             if chosen.any():
-                indices[chosen] = self.law.tail_edges(tails[chosen], side != self._descending)
-        return self._values_at(self._index(indices))
+                ranks[chosen] = self._crossings(tails[chosen], side)
+        return self._values_at(ranks)
+
+    def _crossings(self, tails: Floats, upper: bool) -> Ints:
+        """Return the lowest rank with at most each tail above it, or at least that up to it."""
+        outwards, nudge = upper != self._descending, _TIE if upper else -_TIE
+        ranks: Ints = self._index(self.law.tail_edges(tails * (1 + nudge), outwards))
+        asked = np.flatnonzero((tails > 0) & (ranks < self.law.count - 2))
+        reached = (
+            self.law.log_tails(self._index(ranks[asked] + upper), outwards) if len(asked) else 0
+        )
+        for i in asked[np.abs(reached - np.log2(tails[asked])) < 2 * _TIE]:
+            # The distribution may stay at the level for many values, as it does between a large
+            # term's two outcomes. It then crosses at the widest gap, or else in the deepest valley.
+            end = self._index(self.law.tail_edges(tails[i : i + 1] * (1 - nudge), outwards)).item()
+            if end > ranks[i] + 1:
+                logs = self.law.log_masses(self._index(np.arange(ranks[i], end + 1)))
+                places = np.flatnonzero(logs > -np.inf)
+                ranks[i] += places[np.lexsort((-logs[places[:-1]], np.diff(places)))[-1]]
+        return ranks
 
 
 def as_numbers(values: ArrayLike) -> Floats:

@@ -265,8 +265,14 @@ class SumTree(Tabular):
     def __repr__(self) -> str:
         return f"<SumTree of {len(self):,} terms, total={self.total!r:.60}, p={self.p:g}>"
 
+    def __copy__(self) -> "SumTree":
+        """Share all that is computed, apart from the lazy tree, which updates change in place."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _lazy=None)
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
-        """Give a copy or a pickle the inputs alone."""
+        """Give a pickle the inputs alone."""
         now = self._now
         return vars(self) | {
             "_now": _Snapshot(Solver(now.solver.problem), {}, now.total),

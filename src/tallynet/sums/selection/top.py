@@ -112,8 +112,8 @@ class TopK:
             # Rounding must not keep a mass of 1 from taking everything.
             rows = self._gather(layers, most, math.inf if share == 1 else share, patience, sort)
             selection = Selection(
-                _joined([layer.values for layer in layers], np.zeros(0)),
-                _joined(rows, np.zeros((0, self._tree.lists), np.int64)) if self._tagged else None,
+                _joined([layer.values for layer in layers]),
+                rows if self._tagged else None,
                 self._tree.log_total,
             )
         except TooLarge:
@@ -127,15 +127,20 @@ class TopK:
 
     def _gather(
         self, layers: list[Layer], most: int, share: float, patience: float, sort: bool
-    ) -> list[Ints]:
+    ) -> Ints:
         """Add layers to `layers` until a limit is reached, and return their indices."""
-        deadline, rows = time.perf_counter() + patience, []
+        deadline, rows = time.perf_counter() + patience, np.zeros((0, self._tree.lists), np.int64)
         for layer in self._layers(most, share, timed=patience < math.inf):
             layers.append(layer)
             if sort:
                 layer.sort()
             if self._tagged:
-                rows.append(self._tree.indices(layer.tags))
+                found = self._tree.indices(layer.tags)
+                if len(rows):  # Growing in place leaves no long copy to make after the deadline.
+                    rows.resize((len(rows) + len(found), found.shape[1]), refcheck=False)
+                    rows[len(rows) - len(found) :] = found
+                else:
+                    rows = found
             if time.perf_counter() >= deadline:
                 break
         return rows
@@ -143,7 +148,9 @@ class TopK:
     def _layers(self, most: int, share: float, *, timed: bool) -> Iterator[Layer]:
         """Yield the layers that hold the next `most` combinations, or `share` of the weight."""
         counted = not timed and share == math.inf
-        found, slack = 0, 0.0 if share == math.inf else _ROUNDING * share
+        # Large sums are rounded more, and so are their shares.
+        rounding = min(max(_ROUNDING, 1e-15 * abs(self._tree.log_total)), 1e-6)
+        found, slack = 0, 0.0 if share == math.inf else rounding * share
         if counted:
             self._require(most, copies=1 + bool(self._waiting))
         while found < most and share > slack:
@@ -245,8 +252,8 @@ def _share(values: Floats, log_total: float) -> float:
     return float(np.exp(np.minimum(shares, 0, out=shares), out=shares).sum())
 
 
-def _joined(parts: list[Any], empty: Any) -> Any:
-    return parts[0] if len(parts) == 1 else np.concatenate([empty, *parts])
+def _joined(parts: list[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0), *parts])
 
 
 def _flattened(lists: Iterable[ArrayLike]) -> tuple[Floats, Ints]:
