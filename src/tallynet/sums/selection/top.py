@@ -137,6 +137,7 @@ class TopK:
             if self._tagged:
                 found = self._tree.indices(layer.tags)
                 if len(rows):  # Growing in place leaves no long copy to make after the deadline.
+                    rows = np.require(rows, requirements=["C", "OWNDATA"])
                     rows.resize((len(rows) + len(found), found.shape[1]), refcheck=False)
                     rows[len(rows) - len(found) :] = found
                 else:
