@@ -229,7 +229,8 @@ def test_a_long_lazy_tree_equals_a_fresh_one(p, values, terms, monkeypatch):
         assert_logs_close(
             posterior.logpmf(np.arange(values)), fresh.posterior(asked).logpmf(np.arange(values))
         )
-    assert len(builds) <= 3
+    # Maxima allow no margin, so each of the six new totals rebuilds them.
+    assert len(builds) <= (7 if p == math.inf else 3)
 
 
 @pytest.mark.parametrize("p", [2, 16, 1000])
@@ -348,3 +349,44 @@ def test_vector_pmfs():
 def test_bad_options_are_named(options, message):
     with pytest.raises(tn.ModelError, match=message):
         tn.SumTree(**{"priors": [[1, 1]]} | options)
+
+
+def test_a_long_chain_stays_exact_where_its_logs_are_huge():
+    tree = tn.SumTree(np.tile([1, 1e-300], (5000, 1)), 2500, clamp=(0, 2501), stepwise=True)
+    np.testing.assert_allclose(tree.posteriors(), 0.5, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("options", [{}, {"p": 2}, {"p": math.inf}, {"clamp": (0, 3)}])
+def test_a_likelihoods_scale_changes_no_posterior(options):
+    priors = [[0.2, 0.5, 0.3], [0.1, 0.1, 0.8], [0.3, 0.3, 0.4]]
+    scaled = tn.SumTree(priors, tn.Likelihood.from_logs([-1e11] * 4), **options)
+    np.testing.assert_allclose(
+        scaled.posteriors(), tn.SumTree(priors, range(4), **options).posteriors(), atol=1e-12
+    )
+
+
+def test_a_lazy_tree_of_maxima_keeps_the_trimming_of_narrow_evidence():
+    """Over all totals, this would multiply about 1e13 pairs."""
+    rng = np.random.default_rng(0)
+    priors, weights = rng.random((200, 2)), np.r_[1:101, rng.integers(1, 90_000, 100)]
+    tree = tn.SumTree(priors, 3000, weights, math.inf)
+    priors[0] = 0.4, 0.6
+    tree.update(0, priors[0])
+    np.testing.assert_allclose(
+        tree.posterior(1).probs, tn.SumTree(priors, 3000, weights, math.inf).posteriors()[1]
+    )
+
+
+def test_pinning_a_term_keeps_an_array_an_array():
+    tree = tn.SumTree(np.ones((3, 2)), 1)
+    tree.update(0, tn.PMF({1: 1}))
+    assert tree.posteriors()[:, 1].tolist() == [1, 0, 0]
+
+
+def test_a_long_sum_of_vectors():
+    goals = 2 * tn.PMF({(0, 0): 0.97, (1, 0): 0.02, (0, 1): 0.01}).sum_of(700) - (0, 2)
+    np.testing.assert_allclose(goals.mean(), [28, 12])
+    assert_logs_close(
+        goals.logpmf((30, 8)), stats.multinomial.logpmf([680, 15, 5], 700, [0.97, 0.02, 0.01])
+    )
+    assert_logs_close(goals.marginal(0).logpmf(1400), 700 * math.log(0.02))

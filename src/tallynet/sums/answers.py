@@ -12,6 +12,7 @@ from tallynet.sums.boxes import Patch, whole
 from tallynet.sums.circuit.solver import Goal
 from tallynet.sums.hop_map import hop_map, is_a_count
 from tallynet.sums.laws import Law
+from tallynet.sums.likelihood import Window
 from tallynet.sums.norms import addition, normalised, power, tolerance
 from tallynet.sums.on_demand import Mapped
 from tallynet.sums.powered import IdleTerms, PoweredCircuit
@@ -232,7 +233,10 @@ class _LogAnswer(Answer):
             .ravel()
         )
         impossible = evidence.spread(box).ravel() == -np.inf
-        return Rooted(logs, self._solution.log_error, self._root, self._deeper_total, impossible)
+        weigh = self._weigh_total if self._solver.problem.p == 1 else None
+        return Rooted(
+            logs, self._solution.log_error, self._root, self._deeper_total, impossible, weigh
+        )
 
     def proved(self, entries: Ints) -> tuple[Floats, Ints]:
         error, logs = self._solution.log_error + math.log2(PROOF), self._solution.terms[entries]
@@ -242,6 +246,12 @@ class _LogAnswer(Answer):
         ):
             return self._deeper.proved(entries)
         return super().proved(entries)
+
+    def _weigh_total(self, window: Window) -> float:
+        solver, box = self._solver, self._solver.box
+        logs = self._evidence.spread(box) + window.spread(math.prod(box.shape)).reshape(box.shape)
+        solution = solver.in_logs(whole(box, logs).trimmed(), solver.goal, terms=False, total=False)
+        return -math.inf if solution is None else solution.weight.over(self.weight).log2
 
     def _deeper_total(self) -> Law:
         return self._deeper.total_law()

@@ -1,5 +1,6 @@
 """The bounds at which a sum saturates."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,14 +29,16 @@ class Clamp(NamedTuple):
             )
         sides = []
         for side, absent in zip(bounds, (-UNBOUNDED, UNBOUNDED), strict=True):
-            parts = side if isinstance(side, tuple | list | np.ndarray) else [side] * dimensions
+            parts = side if isinstance(side, tuple | list) or np.ndim(side) else [side] * dimensions
             if len(parts) != dimensions:
                 raise ModelError(
                     f"A bound of clamp must have {dimensions} dimensions, not {side!r:.80}."
                 )
             sides.append(
                 tuple(
-                    absent if part is None else as_integer(part, "A bound of clamp")
+                    absent
+                    if part is None or part == absent * math.inf
+                    else as_integer(part, "A bound of clamp")
                     for part in parts
                 )
             )

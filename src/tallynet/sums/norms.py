@@ -14,7 +14,8 @@ def checked_norm(p: float) -> float:
     """Return p as a float, or raise `ModelError`."""
     if not isinstance(p, Real) or not p >= 1:
         raise ModelError(f"p must be a number from 1 to math.inf, not {p!r:.80}.")
-    return float(p)
+    # Past this, no norm differs from the largest term by as much as rounding does.
+    return math.inf if p > 1e15 else float(p)
 
 
 def power(p: float) -> float:

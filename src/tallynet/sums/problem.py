@@ -153,6 +153,20 @@ def box_of(pmf: AnyPMF) -> Box:
     return Box((origin,), step, (law.count,))
 
 
+def widened(pmf: AnyPMF, box: Box) -> AnyPMF:
+    """Return the same distribution on a box of step 1, or as it is if it does not fit there."""
+    own = box_of(pmf)
+    if own == box:
+        return pmf
+    places = own.vectors(np.arange(pmf.law.count)) - box.origin
+    if not ((places >= 0) & (places < box.shape)).all():
+        return pmf
+    logs = box.full(-np.inf)
+    logs[tuple(places.T)] = pmf.law.tabulated().logs
+    wide: AnyPMF = pmf_on(Tabulated.from_logs(logs.ravel()), box)
+    return wide
+
+
 def pmf_on(law: Law, box: Box) -> Any:
     """Wrap a law over a box's flat indices."""
     if len(box.shape) > 1:

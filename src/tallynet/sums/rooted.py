@@ -8,8 +8,10 @@ import numpy as np
 
 from tallynet.base.arrays import Flags, Floats, Ints
 from tallynet.sums.laws import Bulk, Law, Tabulated
-from tallynet.sums.likelihood import Window
+from tallynet.sums.likelihood import Window, flat_window
 from tallynet.sums.precision import PROOF
+
+_FEW = 16
 
 
 class Rooted(Law):
@@ -21,6 +23,7 @@ class Rooted(Law):
         root: The root to take.
         better: Returns the same law with a smaller error.
         impossible: Entries known to be 0.
+        weigh: Does `log_weight` by one query, which costs less than a better law.
     """
 
     def __init__(
@@ -30,8 +33,9 @@ class Rooted(Law):
         root: float,
         better: Callable[[], Law],
         impossible: Flags | bool = False,
+        weigh: Callable[[Window], float] | None = None,
     ) -> None:
-        self.count, self._find_better = len(logs), better
+        self.count, self._find_better, self._weigh = len(logs), better, weigh
         self._table = Tabulated.from_logs(logs / root)
         self._proved = (logs >= log_error + math.log2(PROOF)) | impossible
         # The root of a small error is large, and an entry in doubt may have all of it.
@@ -47,6 +51,13 @@ class Rooted(Law):
     def log_masses(self, indices: Ints, floor: float = -np.inf) -> Floats:
         if self._proved[indices].all() or self._log_error + math.log2(PROOF) < floor:
             return self._table.log_masses(indices)
+        doubtful = ~self._proved[indices]
+        if self._weigh and doubtful.sum() <= _FEW:
+            logs = self._table.log_masses(indices)
+            logs[doubtful] = [
+                self._weigh(flat_window(i, i + 1)) for i in indices[doubtful].tolist()
+            ]
+            return logs
         return self._better.log_masses(indices, floor)
 
     def log_tails(self, indices: Ints, upper: bool, floor: float = -np.inf) -> Floats:
@@ -59,7 +70,7 @@ class Rooted(Law):
         weight = self._table.log_weight(window)
         if weight >= self._log_error + math.log2(PROOF) + window.logs.max(initial=-np.inf):
             return weight
-        return self._better.log_weight(window)
+        return (self._weigh or self._better.log_weight)(window)
 
     def given(self, window: Window) -> Law | None:
         return (self._table if self._log_error == -math.inf else self._better).given(window)

@@ -3,22 +3,29 @@
 The chain costs each term's size times the size of the box, so noisy-or takes linear time. It also
 serves a clamp on the total alone: a partial sum from which the rest must overflow, or must
 underflow, can be clamped early without changing the result.
+
+The chain is not tilted, so the logs that matter may be huge. Each is held as a complex number,
+whose real part is a whole number and whose imaginary part is the small rest.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tallynet.base.arrays import Floats, Ints, check_magnitude, offsets
-from tallynet.base.jit import helper, kernel
+from tallynet.base.jit import exact_helper, helper, kernel
 from tallynet.base.memory import COARSER_UNIT, require_memory
-from tallynet.base.scalars import U, fill, log_add
+from tallynet.base.scalars import U, log_add
 from tallynet.base.weight import Weight
 from tallynet.sums.boxes import Box, Patch
 from tallynet.sums.circuit.solver import Goal
-from tallynet.sums.norms import normalised, power
+from tallynet.sums.norms import power
 from tallynet.sums.problem import LogSolution, SumProblem
+
+_Logs: TypeAlias = NDArray[np.complex128]
+_ZERO = complex(0.0, -np.inf)
 
 
 class _Steps(NamedTuple):
@@ -77,40 +84,39 @@ class Chain:
         """Return exact posteriors and any draws, or None if the evidence is impossible."""
         problem, steps, widest = self._problem, self._steps, self._sizes.max()
         require_memory(
-            8 * self._sizes.sum() + 24 * widest,
+            16 * self._sizes.sum() + 64 * widest,
             f"Holding {self._sizes.sum():.3g} clamped partial sums",
             COARSER_UNIT,
         )
         p, starts = problem.p, offsets(self._sizes.astype(np.int64))
-        logs, likelihood = (
-            power(p) * problem.priors.tables.logs,
-            power(p) * evidence.spread(self.box),
-        )
-        ahead, places = np.empty(starts[-1]), np.empty(int(widest), np.int64)
-        ahead[starts[-2] :] = likelihood.ravel()
-        shift = _look_ahead(steps, logs, p == math.inf, starts, places, ahead)
-        if ahead[0] == -np.inf:
+        logs = _split(power(p) * problem.priors.tables.logs)
+        likelihood = _split(power(p) * evidence.spread(self.box).ravel())
+        ahead, places = np.empty(starts[-1], np.complex128), np.empty(int(widest), np.int64)
+        ahead[starts[-2] :] = likelihood
+        _look_ahead(steps, logs, p == math.inf, starts, places, ahead)
+        if ahead[0].imag == -np.inf:
             return None
-        terms, behind = np.empty(len(logs)), np.empty((2, int(widest)))
+        terms, behind = np.empty_like(logs), np.empty((2, int(widest)), np.complex128)
         _look_behind(steps, logs, p == math.inf, starts, places, ahead, behind, terms)
-        total = behind[len(problem.priors) % 2, : likelihood.size] + likelihood.ravel()
-        total = normalised(total, np.zeros(1, np.int64), p)[0].reshape(self.box.shape)[
-            evidence.slices
-        ]
+        terms -= ahead[0]
+        total = behind[len(problem.priors) % 2, : likelihood.size] + likelihood - ahead[0]
         states = np.empty((goal.draws, len(problem.priors)), np.int64)
         for row in states:
             # The largest of a log weight plus Gumbel noise is a draw by weight.
-            noisy = (
-                logs if goal.rng is None else logs + goal.rng.gumbel(size=len(logs)) / math.log(2)
+            noise = 0.0 if goal.rng is None else goal.rng.gumbel(size=len(logs)) / math.log(2)
+            _walk(
+                steps, logs + 1j * noise, starts, ahead, np.zeros(problem.dimensions, np.int64), row
             )
-            _walk(steps, noisy, starts, ahead, np.zeros(problem.dimensions, np.int64), row)
-        return LogSolution(
-            Weight(shift, float(ahead[0])),
-            normalised(terms, steps.table[:-1], p)[0],
-            total.ravel(),
-            -np.inf,
-            states,
-        )
+        totals = (total.real + total.imag).reshape(self.box.shape)[evidence.slices].ravel()
+        weight = Weight(int(ahead[0].real), float(ahead[0].imag))
+        return LogSolution(weight, terms.real + terms.imag, totals, -np.inf, states)
+
+
+def _split(logs: Floats) -> _Logs:
+    split = np.empty(len(logs), np.complex128)
+    split.real = np.rint(np.where(logs > -np.inf, logs, 0.0))
+    split.imag = logs - split.real
+    return split
 
 
 @kernel
@@ -140,61 +146,62 @@ def _landings(steps: _Steps, k: int, state: int, places: Ints) -> None:
         size, stride = size * count, stride * (steps.high[k + 1, d] - steps.low[k + 1, d] + 1)
 
 
-@helper
-def _add(a: float, b: float, maximum: bool) -> float:
-    return max(a, b) if maximum else log_add(a, b)
+@exact_helper
+def _add(a: complex, b: complex, maximum: bool) -> complex:
+    if a.imag == -np.inf or b.imag == -np.inf:
+        return a if b.imag == -np.inf else b
+    gap = (b.real - a.real) + (b.imag - a.imag)
+    large = b if gap > 0.0 else a
+    return large if maximum else complex(large.real, large.imag + log_add(0.0, -abs(gap)))
 
 
 @helper
-def _level(logs: Floats) -> int:
-    """Take a whole number out of some logs so that the largest is near 0, and return it."""
-    top = -np.inf
-    for value in logs:
-        top = max(top, value)
-    whole = int(top) if top > -np.inf else 0
+def _level(logs: _Logs) -> None:
+    """Move the whole numbers that have gathered in the small parts to the large ones."""
     for i in range(len(logs)):
-        logs[i] -= whole
-    return whole
+        if logs[i].imag > -np.inf:
+            whole = np.rint(logs[i].imag)
+            logs[i] = complex(logs[i].real + whole, logs[i].imag - whole)
 
 
 @kernel
 def _look_ahead(
-    steps: _Steps, logs: Floats, maximum: bool, starts: Ints, places: Ints, ahead: Floats
-) -> int:
-    """For each partial sum, find the weight of all that follows. Return the exponent taken out."""
-    shift = 0
+    steps: _Steps, logs: _Logs, maximum: bool, starts: Ints, places: Ints, ahead: _Logs
+) -> None:
+    """For each partial sum, find the weight of all that follows."""
     for k in range(len(starts) - 3, -1, -1):
         here, after = ahead[starts[k] : starts[k + 1]], ahead[starts[k + 1] :]
-        fill(here, len(here), -np.inf)
+        for i in range(len(here)):
+            here[i] = _ZERO
         for state in range(steps.table[k], steps.table[k + 1]):
-            if logs[state] > -np.inf:
+            if logs[state].imag > -np.inf:
                 _landings(steps, k, state, places)
                 for i in range(len(here)):
                     here[i] = _add(here[i], logs[state] + after[U(places[i])], maximum)
-        shift += _level(here)
-    return shift
+        _level(here)
 
 
 @kernel
 def _look_behind(
     steps: _Steps,
-    logs: Floats,
+    logs: _Logs,
     maximum: bool,
     starts: Ints,
     places: Ints,
-    ahead: Floats,
-    behind: Floats,
-    out: Floats,
+    ahead: _Logs,
+    behind: _Logs,
+    out: _Logs,
 ) -> None:
-    """Run forwards, and write each state's posterior up to a factor for its term."""
+    """Run forwards, and write the weight of each state of each term."""
     behind[0, 0] = 0.0
     for k in range(len(starts) - 2):
         here, after = behind[k % 2], ahead[starts[k + 1] : starts[k + 2]]
         following = behind[1 - k % 2, : len(after)]
-        fill(following, len(after), -np.inf)
+        for i in range(len(after)):
+            following[i] = _ZERO
         for state in range(steps.table[k], steps.table[k + 1]):
-            total = -np.inf
-            if logs[state] > -np.inf:
+            total = _ZERO
+            if logs[state].imag > -np.inf:
                 _landings(steps, k, state, places)
                 for i in range(starts[k + 1] - starts[k]):
                     weight, place = here[i] + logs[state], U(places[i])
@@ -205,7 +212,7 @@ def _look_behind(
 
 
 @kernel
-def _walk(steps: _Steps, logs: Floats, starts: Ints, ahead: Floats, total: Ints, out: Ints) -> None:
+def _walk(steps: _Steps, logs: _Logs, starts: Ints, ahead: _Logs, total: Ints, out: Ints) -> None:
     """Give each term in turn the state of greatest weight, counting all that follows."""
     for k in range(len(out)):
         best, chosen = -np.inf, 0
@@ -214,8 +221,9 @@ def _walk(steps: _Steps, logs: Floats, starts: Ints, ahead: Floats, total: Ints,
             for d in range(len(total)):
                 place *= steps.high[k + 1, d] - steps.low[k + 1, d] + 1
                 place += _land(steps, k, state, d, total[d])
-            if logs[state] + ahead[starts[k + 1] + place] > best:
-                best, chosen = logs[state] + ahead[starts[k + 1] + place], state
+            weight = logs[state] + ahead[starts[k + 1] + place]
+            if weight.real + weight.imag > best:
+                best, chosen = weight.real + weight.imag, state
         out[k] = chosen - steps.table[k]
         for d in range(len(total)):
             total[d] = steps.low[k + 1, d] + _land(steps, k, chosen, d, total[d])

@@ -19,7 +19,7 @@ from tallynet.sums.clamp import Clamp
 from tallynet.sums.lazy import LazyTree, lazy_tree
 from tallynet.sums.likelihood import in_words
 from tallynet.sums.norms import checked_norm, power
-from tallynet.sums.problem import AnyPMF, Priors, SumProblem, as_pmf, box_of, pmf_on
+from tallynet.sums.problem import AnyPMF, Priors, SumProblem, as_pmf, box_of, pmf_on, widened
 from tallynet.sums.rooted import Rooted
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ class SumTree(Tabular):
         self._clamp = None if clamp is None else tuple(clamp)
         self._now = _Snapshot(Solver(problem), {}, self._checked_total(total, problem))
         self._lazy: LazyTree | None = None
-        self._has_changed = False
+        self._has_changed = self._lazy_fails = False
 
     def __len__(self) -> int:
         return len(self._now.base.problem.priors)
@@ -146,11 +146,13 @@ class SumTree(Tabular):
             raise ModelError(
                 f"The new prior of term {term} must have {self.dimensions} dimensions."
             )
+        if problem.priors.is_array:
+            pmf = widened(pmf, problem.priors.box(term))
         same_values, place = box_of(pmf) == problem.priors.box(term), problem.place(term)
         if not (
             same_values
             and self._lazy
-            and (place is None or self._lazy.update(place, pmf.law.tabulated()))
+            and (self.p == 1 if place is None else self._lazy.update(place, pmf.law.tabulated()))
         ):
             self._lazy = None
         now = _Snapshot(now.base, now.changes | {term: pmf}, now.total)
@@ -165,6 +167,7 @@ class SumTree(Tabular):
         if total is None or not (self._lazy and self._lazy.observe(on_box(total, now.base.box))):
             self._lazy = None
         self._now, self._has_changed = _Snapshot(now.base, now.changes, total), True
+        self._lazy_fails = False
 
     @property
     def log_evidence(self) -> float:
@@ -172,7 +175,9 @@ class SumTree(Tabular):
 
         At p = 1 that is the evidence's probability, and at p = ∞ the best assignment's.
         """
-        return (self._ask_lazily(LazyTree.weight) or self._now.answer.weight).log / power(self.p)
+        return (
+            self._ask_lazily(lambda lazy: lazy.weight()) or self._now.answer.weight
+        ).log / power(self.p)
 
     def posteriors(self) -> Any:
         """Return every term's posterior: an array, or a list of `PMF`, as the priors were.
@@ -205,7 +210,12 @@ class SumTree(Tabular):
     def probabilities_of(self, value: ArrayLike) -> Floats:
         """Return each term's posterior probability of one value, right relative to its size."""
         answer, priors = self._now.answer, self._now.solver.problem.priors
-        entries = np.flatnonzero((priors.values() == as_integers(value, "The value")).all(axis=1))
+        vector = as_integers(value, "The value")
+        if vector.size != self.dimensions:
+            raise ModelError(
+                f"The value must have {self.dimensions} dimensions, not {value!r:.80}."
+            )
+        entries = np.flatnonzero((priors.values() == vector.ravel()).all(axis=1))
         terms = np.searchsorted(priors.tables.table, entries, side="right") - 1
         probs, (found, doubtful) = np.zeros(len(self)), answer.proved(entries)
         probs[terms] = found
@@ -289,14 +299,14 @@ class SumTree(Tabular):
     def _ask_lazily(self, ask: Callable[[LazyTree], T | None]) -> T | None:
         """Ask the lazy tree, built again if need be. None means that all must be solved."""
         now = self._now
-        if not self._has_changed or now.total is None or "answer" in vars(now):
+        if not self._has_changed or self._lazy_fails or now.total is None or "answer" in vars(now):
             return None
         found = ask(self._lazy) if self._lazy else None
         if found is None and now.evidence is not None:
             self._lazy = lazy_tree(now.solver, now.evidence)
             found = ask(self._lazy) if self._lazy else None
-        if found is None:
-            self._lazy = None
+        if found is None:  # Even a new one fails, as in a valley, so wait for other evidence.
+            self._lazy, self._lazy_fails = None, True
         return found
 
     def _checked_term(self, term: int) -> int:

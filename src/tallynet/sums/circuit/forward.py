@@ -152,16 +152,18 @@ def _leaf_row(
     header.size = count
     if header.data + count > len(rows.data):
         return
-    data, top = rows.data[header.data :], -np.inf
+    data, top, mode_weight = rows.data[header.data :], -np.inf, 0.0
     for i in range(count):
         data[i] = 0.0 if node.kind == SHIFT else circuit.tables[entry + i * gap]
-        top = max(top, data[i] + slope * (start + i * span.step))
+        if data[i] + slope * (start + i * span.step) > top:
+            top, mode_weight = data[i] + slope * (start + i * span.step), data[i]
     if top == -np.inf:
         header.size = 0
         return
     whole = math.floor(top)
     header.exponent = whole if mode >= LOGS else whole - PEAK
-    _apply_tilt(data, count, slope * start - whole, slope * span.step)
+    own = int(mode_weight)
+    _apply_tilt(data, count, own, slope * start - (whole - own), slope * span.step)
     if mode < LOGS:
         for i in range(count):
             if data[i] == 0.0:  # A flat likelihood is long, and exp2 is slow.
@@ -173,10 +175,10 @@ def _leaf_row(
 
 
 @exact_helper
-def _apply_tilt(data: Floats, count: int, first: float, step: float) -> None:
-    """Add a line to log weights. The line's values are exact, so each weight is rounded once."""
+def _apply_tilt(data: Floats, count: int, own: int, first: float, step: float) -> None:
+    """Add a line to log weights, less their `own` scale. The line's values are exact."""
     for i in range(count):
-        data[i] += first + i * step
+        data[i] = (data[i] - own) + (first + i * step)
 
 
 @helper
