@@ -390,3 +390,10 @@ def test_a_long_sum_of_vectors():
         goals.logpmf((30, 8)), stats.multinomial.logpmf([680, 15, 5], 700, [0.97, 0.02, 0.01])
     )
     assert_logs_close(goals.marginal(0).logpmf(1400), 700 * math.log(0.02))
+
+
+def test_samples_of_terms_that_no_evidence_touches():
+    rows = np.array([[0, 1, 0, 2, 0, 3, 0], [5, 0, 0, 0, 0, 0, 1]]) / 6
+    draws = tn.SumTree(rows).sample(20_000, seed=0)
+    shares = np.array([np.bincount(column, minlength=7) for column in draws.T]) / len(draws)
+    np.testing.assert_allclose(shares, rows, rtol=0.05, atol=0)

@@ -194,3 +194,10 @@ def test_a_model_too_wide_is_refused_before_it_allocates(side, limit):
         assert tracemalloc.get_traced_memory()[1] < 100e6
     finally:
         tracemalloc.stop()
+
+
+def test_a_likelihood_by_value_on_integer_labels():
+    net = tn.Network()
+    net.add("A", [7, -2, 5, 6], [0.25] * 4)
+    probs = tn.infer(net, {"A": tn.Likelihood([1, 3], start=5)})["A"].probs
+    assert probs == pytest.approx([0, 0, 0.25, 0.75])

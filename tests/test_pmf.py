@@ -168,3 +168,8 @@ def test_a_pmf_is_immutable_and_can_be_pickled():
 def test_bad_weights_are_refused(weights):
     with pytest.raises(tn.ModelError):
         tn.PMF(weights)
+
+
+def test_the_median_and_the_entropy():
+    pmf, reference = tn.PMF([0.7, 0.3]).sum_of(40), stats.binom(40, 0.3)
+    assert (pmf.median(), pmf.entropy()) == pytest.approx((reference.median(), reference.entropy()))

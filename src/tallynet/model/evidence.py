@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tallynet.base.arrays import as_integers
 from tallynet.base.errors import ImpossibleEvidence, ModelError, listing
 from tallynet.model.variables import Name, Variable, Variables
 from tallynet.sums.likelihood import Likelihood, Window, checked, flat_window, in_words, on_lattice
@@ -68,6 +69,8 @@ def _window(variable: Variable, finding: Likelihood | set[Any] | frozenset[Any] 
             f"A range needs states that are integers, and those of {variable.name!r} are "
             f"{listing(states)}. Give a set of labels."
         )
-    return Window(
-        0, np.concatenate([on_lattice(finding, number, 1, 1).spread(1) for number in numbers])
-    )
+    if isinstance(finding, range):
+        return Window(0, np.where([value in finding for value in numbers], 0.0, -np.inf))
+    places = as_integers(numbers, f"The states of {variable.name!r}") - finding.start
+    inside = (places >= 0) & (places < len(finding))
+    return Window(0, np.where(inside, finding.log2_weights[places * inside], -np.inf))

@@ -73,16 +73,6 @@ class PMF(Distribution):
         self._set(law, origin + start, step)
 
     @classmethod
-    def from_dict(cls, weights: Mapping[int, float]) -> "PMF":
-        """Build a PMF from a dict of value to weight."""
-        return cls(dict(weights))
-
-    @classmethod
-    def from_scipy(cls, distribution: Any) -> "PMF":
-        """Build a PMF from a discrete `scipy.stats` distribution of bounded support."""
-        return cls.on_lattice(*_from_scipy(distribution))
-
-    @classmethod
     def from_log2(cls, values: ArrayLike, log2_weights: Floats) -> "PMF":
         """Build a PMF from integers and the base-2 logs of their weights."""
         return cls.on_lattice(*_from_points(values, log2_weights))

@@ -140,11 +140,25 @@ class IdleTerms:
     def states(self, goal: Goal) -> Ints:
         """Return an array of draws, with the idle terms' filled in."""
         states = np.zeros((goal.draws, len(self._tables.size)), np.int64)
-        for term in self._idle.tolist() if goal.draws else ():
-            logs = self.logs[self._tables.table[term] :][: self._tables.size[term]]
-            states[:, term] = (
-                logs.argmax()
-                if goal.rng is None
-                else goal.rng.choice(len(logs), goal.draws, p=np.exp2(logs))
-            )
+        if not (goal.draws and len(self._idle)):
+            return states
+        # Terms of one size make a matrix.
+        for size in np.unique(self._tables.size[self._idle]).tolist():
+            terms = self._idle[self._tables.size[self._idle] == size]
+            logs = self.logs[self._tables.table[terms, None] + np.arange(size)]
+            if goal.rng is None:
+                states[:, terms] = logs.argmax(axis=1)
+                continue
+            ends = np.exp2(logs).cumsum(axis=1)
+            chances = goal.rng.random((goal.draws, len(terms))) * ends[:, -1]
+            states[:, terms] = _first_above(ends, chances)
         return states
+
+
+def _first_above(ends: Floats, chances: Floats) -> Ints:
+    """Bisect each row of `ends` for each number in its column of `chances`."""
+    rows, low = np.arange(len(ends)), np.zeros(chances.shape, np.int64)
+    for bit in reversed(range((ends.shape[1] - 1).bit_length())):
+        trial = np.minimum(low + (1 << bit), ends.shape[1] - 1)
+        low = np.where(ends[rows, trial - 1] <= chances, trial, low)
+    return low

@@ -25,6 +25,7 @@ from tallynet.sums.norms import power
 from tallynet.sums.problem import LogSolution, SumProblem
 
 _Logs: TypeAlias = NDArray[np.complex128]
+_NOISE_AT_ONCE = 2**20
 _ZERO = complex(0.0, -np.inf)
 
 
@@ -101,12 +102,15 @@ class Chain:
         terms -= ahead[0]
         total = behind[len(problem.priors) % 2, : likelihood.size] + likelihood - ahead[0]
         states = np.empty((goal.draws, len(problem.priors)), np.int64)
-        for row in states:
+        batch, spare = max(_NOISE_AT_ONCE // len(logs), 1), np.empty(problem.dimensions, np.int64)
+        for start in range(0, goal.draws, batch):
+            rows = states[start : start + batch]
             # The largest of a log weight plus Gumbel noise is a draw by weight.
-            noise = 0.0 if goal.rng is None else goal.rng.gumbel(size=len(logs)) / math.log(2)
-            _walk(
-                steps, logs + 1j * noise, starts, ahead, np.zeros(problem.dimensions, np.int64), row
+            shape = len(rows), len(logs)
+            noise = (
+                np.zeros(shape) if goal.rng is None else goal.rng.gumbel(size=shape) / math.log(2)
             )
+            _walk(steps, logs, noise, starts, ahead, spare, rows)
         totals = (total.real + total.imag).reshape(self.box.shape)[evidence.slices].ravel()
         weight = Weight(int(ahead[0].real), float(ahead[0].imag))
         return LogSolution(weight, terms.real + terms.imag, totals, -np.inf, states)
@@ -212,18 +216,23 @@ def _look_behind(
 
 
 @kernel
-def _walk(steps: _Steps, logs: _Logs, starts: Ints, ahead: _Logs, total: Ints, out: Ints) -> None:
-    """Give each term in turn the state of greatest weight, counting all that follows."""
-    for k in range(len(out)):
-        best, chosen = -np.inf, 0
-        for state in range(steps.table[k], steps.table[k + 1]):
-            place = 0
-            for d in range(len(total)):
-                place *= steps.high[k + 1, d] - steps.low[k + 1, d] + 1
-                place += _land(steps, k, state, d, total[d])
-            weight = logs[state] + ahead[starts[k + 1] + place]
-            if weight.real + weight.imag > best:
-                best, chosen = weight.real + weight.imag, state
-        out[k] = chosen - steps.table[k]
+def _walk(
+    steps: _Steps, logs: _Logs, noise: Floats, starts: Ints, ahead: _Logs, total: Ints, out: Ints
+) -> None:
+    """For each draw, give each term in turn its state of greatest weight with all that follows."""
+    for draw in range(len(out)):
         for d in range(len(total)):
-            total[d] = steps.low[k + 1, d] + _land(steps, k, chosen, d, total[d])
+            total[d] = 0
+        for k in range(out.shape[1]):
+            best, chosen = -np.inf, 0
+            for state in range(steps.table[k], steps.table[k + 1]):
+                place = 0
+                for d in range(len(total)):
+                    place *= steps.high[k + 1, d] - steps.low[k + 1, d] + 1
+                    place += _land(steps, k, state, d, total[d])
+                weight = logs[state] + ahead[starts[k + 1] + place]
+                if weight.real + weight.imag + noise[draw, state] > best:
+                    best, chosen = weight.real + weight.imag + noise[draw, state], state
+            out[draw, k] = chosen - steps.table[k]
+            for d in range(len(total)):
+                total[d] = steps.low[k + 1, d] + _land(steps, k, chosen, d, total[d])

@@ -12,6 +12,7 @@ from tallynet.sums.circuit.layout import children, shift_position, slot_of
 from tallynet.sums.circuit.moments import term_states
 from tallynet.sums.circuit.products import Scratch, multiply_add, set_view
 from tallynet.sums.circuit.structure import (
+    FAR,
     LOGS,
     PEAK,
     PRODUCT,
@@ -23,7 +24,6 @@ from tallynet.sums.circuit.structure import (
     Rows,
 )
 
-_FAR = 2**60
 # Plain floats cannot add up two products whose scales are much more than this many bits apart.
 _WIDEST_MIX = 900.0
 
@@ -213,7 +213,7 @@ def _product_row(
 
     size = 1
     for slot in range(len(box)):
-        low, high, span = _FAR, -_FAR, spans[n, slot]
+        low, high, span = FAR, -FAR, spans[n, slot]
         for pair in range(frame.first_pair, frame.first_pair + frame.pairs):
             a, b = children(layout, row, pair)
             if headers[a].mass + headers[b].mass > header.cutoff:
@@ -224,7 +224,7 @@ def _product_row(
                 if start <= span.high and end >= span.low:
                     low, high = min(low, max(start, span.low)), max(high, min(end, span.high))
         box[slot].start, box[slot].count = low, max((high - low) // span.step + 1, 0)
-        size = int(min(float(size) * box[slot].count, _FAR))
+        size = int(min(float(size) * box[slot].count, FAR))
         scratch.lattice[slot] = span.step
     header.size, header.exponent = size, exponent
     if header.data + size > len(rows.data):

@@ -9,6 +9,7 @@ from tallynet.base.jit import helper, inline_helper, kernel
 from tallynet.base.memory import require_memory
 from tallynet.base.scalars import U
 from tallynet.sums.circuit.structure import (
+    FAR,
     FRAME,
     PRODUCT,
     ROW,
@@ -19,7 +20,6 @@ from tallynet.sums.circuit.structure import (
     Layout,
 )
 
-_FAR = 2**60
 _TIGHTENING_ROUNDS = 4
 
 
@@ -162,7 +162,7 @@ def shift_position(node: Record, values: Ints, state: int) -> int:
 def _fit_leaf(circuit: Circuit, layout: Layout, n: int, span: Record) -> bool:
     """Shrink a leaf's span to the lattice of its positions of positive weight, if it has any."""
     node, frame = circuit.nodes[n], layout.frames[n]
-    low, high, step = _FAR, -_FAR, 0
+    low, high, step = FAR, -FAR, 0
     for row in range(frame.first_row, frame.first_row + frame.rows):
         if node.kind == SHIFT:
             position = shift_position(node, circuit.values, layout.links[row, 1])
@@ -215,7 +215,7 @@ def _find_spans(circuit: Circuit, first: Ints, count: Ints, layout: Layout, tota
                 span.low = node.origin + first[node.variable] * node.step
                 span.high = span.low + (count[node.variable] - 1) * node.step
             elif attempt == 0:
-                span.low, span.high = -_FAR, _FAR
+                span.low, span.high = -FAR, FAR
             elif not _clip(span, totals[axis, 0], totals[axis, 1]):
                 continue
             narrowed = True

@@ -71,6 +71,7 @@ MAX = 4  # the largest product in place of their sum; never tilted or trimmed by
 
 # Plain rows peak near 2**PEAK. That leaves room for a product of two, and for 1,400 bits below.
 PEAK = 450
+FAR = 2**60  # beyond every position
 
 
 def new_nodes(count: int) -> Records:
